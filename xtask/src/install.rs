@@ -10,8 +10,9 @@ use offhand_fake::{Setup, Vendor};
 use offhand_vendor_parts::CUDA_13;
 use xshell::{Shell, cmd};
 
-const CRATES: [&str; 8] = [
+const CRATES: &[&str] = &[
     "offhand-core",
+    "offhand-compile",
     "offhand-runtime",
     "offhand-host",
     "offhand-cuda",
@@ -102,7 +103,7 @@ fn unpack_packages(shell: &Shell, target: &Path, folder: &Path) -> Result<()> {
     cmd!(shell, "cargo package --quiet --no-verify --allow-dirty {chosen...}").run()?;
     shell.create_dir(folder)?;
     let mut patches = String::from("[patch.crates-io]\n");
-    for name in CRATES {
+    for &name in CRATES {
         let package = format!("{name}-{VERSION}");
         let archive = target.join(format!("package/{package}.crate"));
         // The archive's fixed times would make cargo take an earlier build for current.

@@ -3,9 +3,9 @@
 use bytemuck::{NoUninit, Pod};
 use offhand_core::layout::Region;
 
-use super::parameter::RustType;
 use crate::memory::{Operand, Storage};
 use crate::{Buffer, View, ViewMut};
+use offhand_compile::parameter::RustType;
 
 /// One argument of a kernel.
 ///

@@ -8,11 +8,12 @@ use offhand_core::{Error, ErrorKind, refuse};
 use smallvec::SmallVec;
 
 use super::argument::{Form, Lowered, Memory};
-use super::parameter::RustType;
 use super::{Argument, Kernel, Parameter, Passing};
 use crate::device::DeviceState;
 use crate::stream::{Mode, Use};
 use crate::{Result, View, ViewMut};
+use offhand_compile::image::Slot;
+use offhand_compile::parameter::RustType;
 
 /// The arguments of a launch: a tuple of up to 32 [`Argument`]s, or an [`Args`].
 ///
@@ -244,9 +245,9 @@ impl<'a> Packer<'a> {
         value: &[u8],
     ) -> Result<()> {
         let parameter = self.parameter();
-        let accepts = |rust, in_memory| parameter.element.accepts(rust, in_memory);
+        let accepts = |rust: RustType, in_memory| rust.fits(parameter.element, in_memory);
         let fits = match (form, parameter.passing) {
-            _ if let Some(slot) = parameter.slot => match form {
+            _ if let Some(slot) = Slot::of(parameter) => match form {
                 Form::Value => slot.takes_value(rust, value.len()),
                 _ => slot.takes_pointer(),
             },
@@ -290,7 +291,7 @@ impl<'a> Packer<'a> {
         let (name, index) = (self.kernel.name(), self.next);
         let parameter = &self.kernel.parameters()[index];
         let size = match parameter.element {
-            super::Type::Struct(bytes) if parameter.slot.is_none() => {
+            super::Type::Struct(bytes) if Slot::of(parameter).is_none() => {
                 format!(" (a struct of {bytes} bytes)")
             }
             _ => String::new(),

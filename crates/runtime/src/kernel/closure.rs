@@ -1,17 +1,17 @@
 //! Kernels for the host that are written in Rust.
 #![allow(unsafe_code)]
 
-use std::any::{TypeId, type_name};
-use std::ffi::c_void;
+use std::any::type_name;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
+use offhand_compile::parameter::RustType;
 use offhand_core::ErrorKind;
 
 use super::geometry::Geometry;
-use super::{Parameter, Passing, Scalar, Type};
+use super::{Parameter, Passing};
 use crate::stream::{Use, run_as_task};
 use crate::{Result, Stream, cpu};
 
@@ -55,13 +55,7 @@ pub trait HostParameter<Kind>: Copy + 'static {
 }
 
 fn parameter<Whole, T: 'static>(passing: Passing) -> Parameter {
-    let element = match Scalar::of::<T>() {
-        Some(scalar) => Type::Scalar(scalar),
-        None if TypeId::of::<T>() == TypeId::of::<c_void>() => Type::Opaque,
-        None => Type::Struct(size_of::<T>()),
-    };
-    let type_name = type_name::<Whole>().into();
-    Parameter { type_name, passing, element, alignment: align_of::<T>(), slot: None }
+    RustType::parameter::<T>(type_name::<Whole>(), passing)
 }
 
 macro_rules! parameters {

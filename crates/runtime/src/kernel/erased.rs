@@ -5,11 +5,11 @@ use half::{bf16, f16};
 
 use super::argument::{Form, Memory};
 use super::arguments::Packer;
-use super::parameter::RustType;
 use super::{Args, Arguments, Passing};
 use crate::Result;
 use crate::dlpack::DataType;
 use crate::dlpack::erased::AnyView;
+use offhand_compile::parameter::RustType;
 
 /// How many arguments a kernel is passed, and a function that gives them in order.
 #[doc(hidden)]

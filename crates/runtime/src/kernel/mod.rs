@@ -2,24 +2,16 @@
 
 mod argument;
 mod arguments;
-pub mod cache;
 mod closure;
-mod declarations;
-pub(crate) mod dialect;
 #[cfg(feature = "dlpack")]
 mod erased;
 mod geometry;
 mod image;
 mod launch;
-pub mod lexer;
 mod module;
 mod native;
-mod parameter;
 mod program;
-mod signature;
-mod source;
 mod spec;
-mod symbol;
 mod unit;
 mod variable;
 
@@ -32,8 +24,8 @@ pub use erased::{AnyArguments, AnyPacker};
 pub use geometry::{Extent, Launch};
 pub use image::Image;
 pub use module::Module;
-pub use parameter::{Parameter, Passing, Scalar, Type};
-pub use source::Source;
+pub use offhand_compile::Source;
+pub use offhand_compile::parameter::{Parameter, Passing, Scalar, Type};
 pub use spec::KernelSpec;
 pub use unit::Kernel;
 pub use variable::Variable;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use offhand_compile::source::Prepared;
 use parking_lot::Mutex;
 
 use super::image::Loaded;
@@ -44,7 +45,7 @@ impl Device {
     /// Takes CUDA or HIP C++. The compiler runs when a kernel or a variable is asked for.
     pub fn compile(&self, source: impl Into<Source>) -> Result<Module> {
         self.0.operation("compile", || {
-            let source = source.into().prepare()?;
+            let source = Prepared::new(source.into())?;
             let label = source.file_name.clone();
             let program = Program::new(self.0, source);
             Ok(Module::new(self.0, &label, Contents::Source(Box::new(program.into()))))

@@ -4,12 +4,12 @@
 use offhand_core::driver::RawModule;
 use offhand_core::refuse;
 
-use super::image::format::{Holds, MOST_PARAMETER_BYTES, Slot};
 use super::module::Contents;
 use super::unit::Unit;
 use super::{Kernel, Module, Parameter};
 use crate::interop::{BorrowedHandle, Handle};
 use crate::{Device, Result};
+use offhand_compile::image::{Holds, MOST_PARAMETER_BYTES, Slot};
 
 impl Unit {
     /// A kernel of a module that we have no image of. `stated` is needed if the driver cannot say

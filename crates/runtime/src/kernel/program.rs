@@ -8,15 +8,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use offhand_core::{Compiled, Error, ErrorKind, refuse};
 
-use super::declarations::Name;
-use super::image::format;
-use super::source::Prepared;
 use super::unit::{Interface, Unit};
 use super::variable::Place;
-use super::{Kernel, Parameter, Passing, Type, dialect, signature, symbol};
+use super::{Kernel, Parameter, Passing, Type};
 use crate::Result;
 use crate::device::DeviceState;
 use crate::stream::Mode;
+use offhand_compile::declarations::Name;
+use offhand_compile::source::Prepared;
+use offhand_compile::{dialect, signature, symbol};
 
 pub(super) struct Program {
     device: &'static DeviceState,
@@ -70,7 +70,7 @@ impl Program {
 
     fn provide(&mut self, wanted: &BTreeSet<Name>) -> Result<()> {
         let (image, lowered) = self.build_with_company(wanted)?;
-        let variables = format::variables(&image)?;
+        let variables = offhand_compile::image::variables(&image)?;
         let writable = variables.iter().filter(|variable| variable.is_writable);
         let mut writable: BTreeSet<_> = writable.map(|it| symbol::plain(&it.symbol)).collect();
         writable.retain(|name| !self.source.declarations.constants.contains(name));

@@ -8,10 +8,10 @@ use bytemuck::Pod;
 use offhand_core::refuse;
 
 use super::Parameter;
-use super::parameter::RustType;
 use super::unit::Unit;
 use crate::stream::Mode;
 use crate::{Buffer, Result, View, ViewMut};
+use offhand_compile::parameter::RustType;
 
 /// Where a variable is.
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl<T: Pod> Variable<T> {
     pub(super) fn new(name: &str, Place { unit, range, declared }: &Place) -> Result<Self> {
         let (rust, bytes) = (RustType::of::<T>(), range.len());
         let given = (rust.name)();
-        if let Some(pointer) = declared.as_ref().filter(|it| !it.element.accepts(rust, true)) {
+        if let Some(pointer) = declared.as_ref().filter(|it| !rust.fits(it.element, true)) {
             let element = pointer.type_name.strip_suffix('*').unwrap_or(&pointer.type_name);
             refuse!(ArgumentMismatch, "{name} holds {element}, but was asked for as {given}");
         }

@@ -13,9 +13,9 @@ use super::staging::scratch;
 use super::tuning::BLOCK_PIECE_BYTES;
 use crate::cpu::Move;
 use crate::device::DeviceState;
-use crate::kernel::cache;
 use crate::stream::{Mode, Use};
 use crate::{Result, Stream};
+use offhand_compile::cache;
 
 const NAMES: [&CStr; 2] = [c"offhand_copy_strided", c"offhand_copy_pieces"];
 const THREADS: usize = 256;

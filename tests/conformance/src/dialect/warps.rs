@@ -96,7 +96,7 @@ cases! {
     }
 
     fn cudas_warps_keep_their_meaning_on_a_wavefront_of_64(device) {
-        let header = include_str!("../../../../crates/runtime/src/kernel/dialect/include/wavefront.h");
+        let header = include_str!("../../../../crates/compile/src/dialect/include/wavefront.h");
         let mut table = whole_warps();
         table.add("__reduce_add_sync(~0u, v)", |t| run_of(t, 32).map(value).sum());
         table.add("__hip_shfl_xor(v, 33)", |t| value(t ^ 33));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use offhand_runtime::vendor::lexer::{is_word, is_word_byte, token_length};
+use offhand_compile::lexer::{is_word, is_word_byte, token_length};
 
 /// Longest first. `>>` is left as two tokens, since it may close two templates.
 const OPERATORS: [&str; 24] = [

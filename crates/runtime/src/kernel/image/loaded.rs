@@ -9,13 +9,14 @@ use offhand_core::{ErrorKind, refuse};
 use parking_lot::Mutex;
 
 use super::Image;
-use super::format::{Code, Target};
 use crate::Result;
 use crate::device::DeviceState;
 use crate::kernel::unit::{Interface, Unit};
 use crate::kernel::variable::Place;
-use crate::kernel::{Kernel, Parameter, symbol};
+use crate::kernel::{Kernel, Parameter};
 use crate::stream::Mode;
+use offhand_compile::image::{Code, Target};
+use offhand_compile::symbol;
 
 /// A message lists no more names than this.
 const NAMES_SHOWN: usize = 16;

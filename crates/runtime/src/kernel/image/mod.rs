@@ -1,19 +1,19 @@
 //! Kernels that are already compiled.
 #![allow(unsafe_code)]
 
-pub(super) mod format;
 mod loaded;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use format::Code;
 pub(super) use loaded::Loaded;
+use offhand_compile::image::{self, Code};
+use offhand_compile::{source, symbol};
 use offhand_core::{Error, ErrorKind};
 
+use super::Module;
 use super::module::Contents;
-use super::{Module, source, symbol};
 use crate::{Device, Result};
 
 /// PTX, a cubin, a fat binary, an AMD code object or an offload bundle, whose structure has been
@@ -35,7 +35,7 @@ pub struct Image(Vec<Arc<Code>>);
 impl Image {
     /// Reads an image of any format. One that is truncated or damaged is refused.
     pub fn new(bytes: impl AsRef<[u8]>) -> Result<Self> {
-        Ok(Self(format::read(bytes.as_ref())?.into_iter().map(Arc::new).collect()))
+        Ok(Self(image::read(bytes.as_ref())?.into_iter().map(Arc::new).collect()))
     }
 
     /// Reads an image from a file.

@@ -9,7 +9,7 @@ use super::*;
 
 fn unit(text: &str, kernel: &str) -> Unit {
     let names = Vec::from_iter((!kernel.is_empty()).then(|| format!("&{kernel}")));
-    Unit::new(&Source::new(text).prepare().unwrap(), &names)
+    Unit::new(&Prepared::new(Source::new(text)).unwrap(), &names)
 }
 
 /// Checks that exactly the lines that end in `// drop` lose their code.
@@ -145,7 +145,7 @@ fn a_kernel_gets_only_the_parts_that_it_mentions() {
 /// The names that a part declares on the host, with those of the parts that it includes.
 fn names_of(part: &str) -> BTreeSet<String> {
     let folder = tempfile::tempdir().unwrap();
-    let include = concat!(env!("CARGO_MANIFEST_DIR"), "/src/kernel/dialect/include");
+    let include = concat!(env!("CARGO_MANIFEST_DIR"), "/src/dialect/include");
     std::os::unix::fs::symlink(include, folder.path().join("offhand")).unwrap();
     let mut command = Command::new("c++");
     command.args(["-xc++", "-E", "-P", "-D__OFFHAND_HOST__", "-I."]).current_dir(&folder);

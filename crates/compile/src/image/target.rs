@@ -12,11 +12,16 @@ const GENERIC: [(&str, &str); 6] = [
     ("gfx12-generic", "1200 1201"),
 ];
 
+/// What a piece of code was built for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
+    /// Such as `sm_90a` or `compute_80`.
     Nvidia {
+        /// The compute capability, times ten.
         number: u32,
+        /// Which other GPUs may run it.
         reach: Reach,
+        /// The driver has yet to compile it.
         is_ptx: bool,
     },
     /// Such as `gfx90a:xnack-`.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::lexer::{is_word, token_length};
+use crate::lexer::{is_word, token_length};
 
 /// Longest first. `>>` is left as two tokens, since it may close two templates.
 const OPERATORS: [&str; 21] = [

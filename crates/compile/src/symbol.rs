@@ -6,7 +6,7 @@ use cpp_demangle::{DemangleOptions, Symbol};
 const HIDDEN_SCOPES: [&str; 3] = ["_INTERNAL_", "_GLOBAL__N_", "(anonymous namespace)"];
 
 /// What a user calls a kernel or a variable: `blas::scale<float>` for `_ZN4blas5scaleIfEEvPT_`.
-pub(super) fn plain(symbol: &str) -> String {
+pub fn plain(symbol: &str) -> String {
     let options = DemangleOptions::new().no_params().no_return_type();
     let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
     let Some(name) = parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()) else {
@@ -17,7 +17,7 @@ pub(super) fn plain(symbol: &str) -> String {
 }
 
 /// Whether `name` is the symbol itself or, spaces aside, its plain name.
-pub(super) fn goes_by(symbol: &str, name: &str) -> bool {
+pub fn goes_by(symbol: &str, name: &str) -> bool {
     symbol == name || plain(symbol).replace(' ', "") == name.replace(' ', "")
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use offhand_core::{Error, ErrorKind, refuse};
 
-use super::declarations::Declarations;
-use super::{dialect, signature};
-use crate::Result;
+use crate::declarations::Declarations;
+use crate::{dialect, signature};
+use offhand_core::Result;
 
 /// CUDA or HIP C++, with its options. A string converts into one.
 ///
@@ -29,10 +29,12 @@ pub struct Source {
 
 /// A [`Source`] as a compiler takes it.
 #[derive(Debug)]
-pub(super) struct Prepared {
+pub struct Prepared {
+    /// What diagnostics call it.
     pub file_name: String,
-    pub text: String,
-    pub options: Vec<String>,
+    pub(crate) text: String,
+    pub(crate) options: Vec<String>,
+    /// What its text declares.
     pub declarations: Declarations,
 }
 
@@ -70,7 +72,7 @@ impl Source {
         self
     }
 
-    pub(super) fn prepare(mut self) -> Result<Prepared> {
+    fn prepare(mut self) -> Result<Prepared> {
         if let Some(at) = self.text.find('\0') {
             refuse!(InvalidArgument, "{} has a NUL at byte {at}", self.file_name);
         }
@@ -112,7 +114,15 @@ impl Source {
     }
 }
 
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
+impl Prepared {
+    /// Refuses what no compiler could be given.
+    pub fn new(source: Source) -> Result<Self> {
+        source.prepare()
+    }
+}
+
+/// A file's bytes, or an error that names it.
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| {
         Error::new(ErrorKind::NotFound, format!("cannot read {}: {error}", path.display()))
     })

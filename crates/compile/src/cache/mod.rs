@@ -41,7 +41,7 @@ const COMPILER_VARIABLES: [&str; 9] = [
 ];
 
 /// Compiles through the cache that the environment names.
-pub(crate) fn compile(compiler: &dyn Compiler, request: &CompileRequest<'_>) -> Result<Compiled> {
+pub fn compile(compiler: &dyn Compiler, request: &CompileRequest<'_>) -> Result<Compiled> {
     static CACHE: OnceCell<Option<Cache>> = OnceCell::new();
     match CACHE.get_or_try_init(|| Cache::configured(|name| env::var_os(name)))? {
         Some(cache) => cache.compile(compiler, request),

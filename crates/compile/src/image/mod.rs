@@ -22,15 +22,20 @@ pub const MOST_PARAMETER_BYTES: usize = 32_764;
 
 /// What one call of a driver loads.
 pub struct Code {
+    /// What it runs on.
     pub target: Target,
+    /// What the driver is given.
     pub bytes: Vec<u8>,
+    /// Its kernels.
     pub kernels: Vec<Entry>,
+    /// Its variables.
     pub variables: Vec<Global>,
 }
 
 /// A `__device__` or `__constant__` variable.
 #[derive(Debug, PartialEq)]
 pub struct Global {
+    /// Its name in the image.
     pub symbol: String,
     /// It lies in memory that kernels can write. NVIDIA puts `const` tables there too, and the
     /// others put `__constant__` variables.
@@ -51,7 +56,9 @@ impl Global {
 /// A kernel, as an image describes it.
 #[derive(Debug, PartialEq)]
 pub struct Entry {
+    /// Its name in the image.
     pub symbol: String,
+    /// Its parameters.
     pub slots: Vec<Slot>,
     /// The only block that it can run with.
     pub required_block: Option<[u32; 3]>,
@@ -81,16 +88,22 @@ impl Entry {
 /// A parameter, as an image describes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot {
+    /// Its size.
     pub bytes: usize,
+    /// What may be in it.
     pub holds: Holds,
 }
 
+/// What an image says is in a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holds {
+    /// It does not say.
     Anything,
     /// An integer, or in 8 bytes a pointer too.
     Integer,
+    /// A floating-point number.
     Float,
+    /// An address.
     Pointer,
     /// Anything but a pointer.
     Value,

@@ -14,28 +14,28 @@ mod rewrite;
 mod select;
 #[cfg(test)]
 mod tests;
-pub(super) mod tokens;
+pub(crate) mod tokens;
 
 use std::path::Path;
 
 use offhand_core::{CompileRequest, Compiled, Compiler};
 
-use super::source::Prepared;
-use super::{Source, cache, signature};
-use crate::Result;
+use crate::source::Prepared;
+use crate::{Source, cache, signature};
 use files::Files;
 use library::Library;
 use macros::Macros;
+use offhand_core::Result;
 use select::Selection;
 
 /// The header that comes before every user's file. Its text depends on the file.
-pub(crate) const PRELUDE: &str = "offhand/dialect.h";
+pub const PRELUDE: &str = "offhand/dialect.h";
 
 /// What the error for inline PTX mentions. The host gives it only for a kernel that was named.
-pub(super) const INLINE_PTX: &str = "__offhand_inline_ptx";
+pub const INLINE_PTX: &str = "__offhand_inline_ptx";
 
 /// Compiles what the name expressions need. With none, that is every kernel.
-pub(super) fn compile(
+pub fn compile(
     compiler: &dyn Compiler,
     source: &Prepared,
     name_expressions: &[String],
@@ -65,7 +65,7 @@ impl Source {
     /// ```
     pub fn compile_with(self, compiler: &dyn Compiler, kernels: &[&str]) -> Result<Compiled> {
         let expressions: Vec<_> = kernels.iter().map(|name| format!("&{name}")).collect();
-        compile(compiler, &self.prepare()?, &expressions)
+        compile(compiler, &Prepared::new(self)?, &expressions)
     }
 }
 

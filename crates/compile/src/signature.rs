@@ -2,24 +2,24 @@
 
 use offhand_core::refuse;
 
-use super::{Parameter, Passing, Scalar, Type};
-use crate::Result;
+use crate::parameter::{Parameter, Passing, Scalar, Type};
+use offhand_core::Result;
 
 /// The C++ that the expressions need.
-pub(super) const HEADER: (&str, &str) = ("offhand/signature.h", include_str!("signature.h"));
+pub const HEADER: (&str, &str) = ("offhand/signature.h", include_str!("signature.h"));
 
 /// The name expression whose lowered name holds a kernel's parameters.
-pub(super) fn of_kernel(kernel: &str) -> String {
+pub fn of_kernel(kernel: &str) -> String {
     format!("&__offhand_signature<decltype(__offhand_types::__describe(&{kernel}))>")
 }
 
 /// The same for a variable, which reads as one parameter that points to its elements.
-pub(super) fn of_variable(variable: &str) -> String {
+pub fn of_variable(variable: &str) -> String {
     format!("&__offhand_signature<decltype(__offhand_types::__describe_variable(&{variable}))>")
 }
 
 /// Reads the lowered name of either expression.
-pub(super) fn parse(lowered: &str) -> Result<Vec<Parameter>> {
+pub fn parse(lowered: &str) -> Result<Vec<Parameter>> {
     let Some((_, mut rest)) = lowered.split_once("5CodesIJ") else {
         refuse!(Compile, "the compiler described the kernel as {lowered}, which is no signature");
     };

@@ -5,26 +5,30 @@
 
 use std::collections::BTreeSet;
 
-use super::dialect::tokens;
+use crate::dialect::tokens;
 
 const SPACES: [&str; 3] = ["__device__", "__constant__", "__managed__"];
 
 /// Something that a module can be asked for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Name {
+pub enum Name {
+    /// A `__global__` function.
     Kernel(String),
+    /// A `__device__` or `__constant__` variable.
     Variable(String),
 }
 
 impl Name {
+    /// The name in C++.
     pub fn text(&self) -> &str {
         let (Self::Kernel(text) | Self::Variable(text)) = self;
         text
     }
 }
 
+/// What a file declares outside its functions.
 #[derive(Debug, Default)]
-pub(super) struct Declarations {
+pub struct Declarations {
     /// The kernels that are neither templates nor overloaded, and the variables that are not `const`.
     pub names: BTreeSet<Name>,
     /// The variables that are `__constant__`, which no kernel can write.

@@ -78,8 +78,6 @@ impl<'a> Folder<'a> {
     }
 }
 
-#[allow(unsafe_code)]
 fn is_ours(about: &Metadata) -> bool {
-    // SAFETY: the call takes nothing and cannot fail.
-    about.uid() == unsafe { libc::geteuid() } && about.mode() & 0o022 == 0
+    about.uid() == rustix::process::geteuid().as_raw() && about.mode() & 0o022 == 0
 }

@@ -1,9 +1,10 @@
 //! What a kernel's parameters are, and which Rust types fit them.
 
 use std::any::{TypeId, type_name};
+use std::ffi::c_void;
 use std::fmt;
 
-use super::image::format::{Holds, Slot};
+use crate::image::{Holds, Slot};
 
 /// A kind of number.
 ///
@@ -56,8 +57,8 @@ impl Scalar {
         }
     }
 
-    pub(super) const SIGNED: [Self; 4] = [Self::I8, Self::I16, Self::I32, Self::I64];
-    pub(super) const UNSIGNED: [Self; 4] = [Self::U8, Self::U16, Self::U32, Self::U64];
+    pub(crate) const SIGNED: [Self; 4] = [Self::I8, Self::I16, Self::I32, Self::I64];
+    pub(crate) const UNSIGNED: [Self; 4] = [Self::U8, Self::U16, Self::U32, Self::U64];
 }
 
 /// The type of a value that a kernel takes, or that one of its pointers points to.
@@ -100,30 +101,6 @@ impl Type {
         match self {
             Self::Scalar(scalar) | Self::Integer(scalar) | Self::Vector(scalar, _) => Some(scalar),
             Self::Opaque | Self::Pointer | Self::Struct(_) => None,
-        }
-    }
-
-    /// Whether a Rust value, or if `in_memory` a buffer's element, may stand for this type.
-    #[inline]
-    pub(super) fn accepts(self, rust: RustType, in_memory: bool) -> bool {
-        let same_size = self.bytes() == Some(rust.bytes);
-        let Some(given) = rust.scalar else {
-            return match self {
-                Self::Opaque => true,
-                Self::Scalar(wanted) => same_size && matches!(wanted, Scalar::F16 | Scalar::Bf16),
-                _ => same_size,
-            };
-        };
-        let is_unsigned = || Scalar::UNSIGNED.contains(&given);
-        match self {
-            Self::Opaque => true,
-            // `bool` cannot be a buffer's element.
-            Self::Scalar(Scalar::Bool) if in_memory => given == Scalar::U8,
-            Self::Scalar(wanted) => given == wanted,
-            Self::Integer(_) => same_size && (is_unsigned() || Scalar::SIGNED.contains(&given)),
-            Self::Vector(wanted, _) => given == wanted && (in_memory || same_size),
-            Self::Pointer => same_size && is_unsigned(),
-            Self::Struct(_) => same_size && in_memory && is_unsigned(),
         }
     }
 }
@@ -173,7 +150,7 @@ pub struct Parameter {
     /// The alignment of `element`, in bytes.
     pub alignment: usize,
     /// All that is known, if it comes from an image.
-    pub(super) slot: Option<Slot>,
+    pub(crate) slot: Option<Slot>,
 }
 
 impl From<Slot> for Parameter {
@@ -200,12 +177,19 @@ impl From<Slot> for Parameter {
 }
 
 impl Slot {
-    pub(super) fn takes_pointer(self) -> bool {
+    /// All that is known of a parameter, if it comes from an image.
+    #[inline]
+    pub fn of(parameter: &Parameter) -> Option<Self> {
+        parameter.slot
+    }
+
+    /// Whether an address fits.
+    pub fn takes_pointer(self) -> bool {
         self.bytes == size_of::<usize>() && !matches!(self.holds, Holds::Float | Holds::Value)
     }
 
     /// Whether a value of these bytes fits. `rust` is `None` if its type is not to be checked.
-    pub(super) fn takes_value(self, rust: Option<RustType>, bytes: usize) -> bool {
+    pub fn takes_value(self, rust: Option<RustType>, bytes: usize) -> bool {
         let is_float = |it| matches!(it, Scalar::F16 | Scalar::Bf16 | Scalar::F32 | Scalar::F64);
         let suits = |rust: RustType| match self.holds {
             Holds::Pointer => false,
@@ -236,15 +220,54 @@ impl fmt::Display for Parameter {
 
 /// The type of a Rust value or element.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct RustType {
+pub struct RustType {
+    /// What kind of number it is, if it is one.
     pub scalar: Option<Scalar>,
+    /// Its size.
     pub bytes: usize,
+    /// Its name in Rust.
     pub name: fn() -> &'static str,
 }
 
 impl RustType {
+    /// Describes `T`.
     #[inline]
     pub fn of<T: 'static>() -> Self {
         Self { scalar: Scalar::of::<T>(), bytes: size_of::<T>(), name: type_name::<T> }
+    }
+
+    /// Whether a Rust value, or if `in_memory` a buffer's element, of this type may stand for `wanted`.
+    #[inline]
+    pub fn fits(self, wanted: Type, in_memory: bool) -> bool {
+        let same_size = wanted.bytes() == Some(self.bytes);
+        let Some(given) = self.scalar else {
+            return match wanted {
+                Type::Opaque => true,
+                Type::Scalar(wanted) => same_size && matches!(wanted, Scalar::F16 | Scalar::Bf16),
+                _ => same_size,
+            };
+        };
+        let is_unsigned = || Scalar::UNSIGNED.contains(&given);
+        match wanted {
+            Type::Opaque => true,
+            // `bool` cannot be a buffer's element.
+            Type::Scalar(Scalar::Bool) if in_memory => given == Scalar::U8,
+            Type::Scalar(wanted) => given == wanted,
+            Type::Integer(_) => same_size && (is_unsigned() || Scalar::SIGNED.contains(&given)),
+            Type::Vector(wanted, _) => given == wanted && (in_memory || same_size),
+            Type::Pointer => same_size && is_unsigned(),
+            Type::Struct(_) => same_size && in_memory && is_unsigned(),
+        }
+    }
+
+    /// A parameter that takes a `T`, or points to one. Messages call its type `type_name`.
+    pub fn parameter<T: 'static>(type_name: &str, passing: Passing) -> Parameter {
+        let element = match Scalar::of::<T>() {
+            Some(scalar) => Type::Scalar(scalar),
+            None if TypeId::of::<T>() == TypeId::of::<c_void>() => Type::Opaque,
+            None => Type::Struct(size_of::<T>()),
+        };
+        let (type_name, alignment) = (type_name.into(), align_of::<T>());
+        Parameter { type_name, passing, element, alignment, slot: None }
     }
 }

@@ -1,0 +1,18 @@
+//! Offhand's kernel front end: from a user's file to what a compiler takes, and from what a
+//! compiler makes to its kernels and variables. It needs no device.
+//!
+//! Programs get [`Source`] and the types in [`parameter`] from the `offhand` crate. The rest is
+//! for Offhand's own crates, and is not a stable API.
+#![forbid(unsafe_code)]
+
+pub mod cache;
+pub mod declarations;
+pub mod dialect;
+pub mod image;
+pub mod lexer;
+pub mod parameter;
+pub mod signature;
+pub mod source;
+pub mod symbol;
+
+pub use source::Source;
