@@ -12,6 +12,7 @@ use xshell::{Shell, cmd};
 
 const CRATES: &[&str] = &[
     "offhand-core",
+    "offhand-warp",
     "offhand-compile",
     "offhand-runtime",
     "offhand-host",
