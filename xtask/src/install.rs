@@ -15,6 +15,7 @@ const CRATES: &[&str] = &[
     "offhand-warp",
     "offhand-compile",
     "offhand-runtime",
+    "offhand-gpu",
     "offhand-host",
     "offhand-cuda",
     "offhand-rocm",

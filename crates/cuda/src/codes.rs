@@ -1,7 +1,7 @@
 //! The `CUresult`s that our calls can give.
 
 use offhand_core::ErrorKind::*;
-use offhand_runtime::vendor::Code;
+use offhand_gpu::Code;
 
 /// Those of kind `DeviceLost` are the ones that `cuda.h` says end the context or the process.
 pub const CODES: &[Code] = &[

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 
 use offhand_core::{Compiler, Result, refuse};
-use offhand_runtime::vendor::{Library, RuntimeCompiler, Search, Version};
+use offhand_gpu::{Library, RuntimeCompiler, Search, Version};
 
 use crate::locate;
 use crate::symbols::{NVRTC_CUBIN, NVRTC_PTX, TargetCalls, TargetNames};

@@ -13,7 +13,7 @@ use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, C
 use offhand_core::driver::{Entered, RawFunction, RawStream};
 use offhand_core::native::RawContext;
 use offhand_core::{BackendKind, DeviceInfo, Result};
-use offhand_runtime::vendor::{
+use offhand_gpu::{
     Api, Attributes, BoxCopy, BoxSide, CallNames, Code, Library, NativeVendor, RuntimeCompiler,
     Status, Vendor, Version, insist,
 };

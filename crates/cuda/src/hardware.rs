@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use offhand_runtime::vendor::pci_devices;
+use offhand_gpu::pci_devices;
 
 const NVIDIA: u32 = 0x10de;
 const DISPLAY_CONTROLLER: u32 = 0x03;

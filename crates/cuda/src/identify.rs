@@ -4,7 +4,7 @@
 use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
 use cudarc::driver::sys::CUpointer_attribute::{self, *};
 use offhand_core::{BackendKind, DeviceId, MemoryKind, PointerInfo};
-use offhand_runtime::vendor::{Foreign, Library, WhenLoaded};
+use offhand_gpu::{Foreign, Library, WhenLoaded};
 
 use crate::locate;
 use crate::symbols::{OwnCalls, OwnNames};

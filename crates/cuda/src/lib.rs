@@ -22,11 +22,11 @@ pub mod symbols;
 pub use compiler::{compiler, compiler_at};
 pub use offhand_runtime::api::*;
 use offhand_runtime::backend::Backend;
-use offhand_runtime::{link_backend, vendor};
+use offhand_runtime::link_backend;
 
 /// The CUDA backend. The driver is loaded when it is first asked for its devices or its state.
 pub static BACKEND: Backend =
-    Backend::new(BackendKind::Cuda, vendor::load::<driver::Cuda>, identify::identify);
+    Backend::new(BackendKind::Cuda, offhand_gpu::load::<driver::Cuda>, identify::identify);
 link_backend!(BACKEND);
 
 /// Every NVIDIA GPU that works. If there is none, [`BACKEND`] has the reason.

@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUresult::CUDA_ERROR_INVALID_VALUE;
 use offhand_core::driver::{Entered, RawFunction, RawStream};
 use offhand_core::native::{Home, RawContext};
 use offhand_core::{Result, refuse};
-use offhand_runtime::vendor::{Api, NativeVendor, Status, Vendor};
+use offhand_gpu::{Api, NativeVendor, Status, Vendor};
 
 use crate::driver::Cuda;
 

@@ -8,8 +8,8 @@ use cudarc::driver::sys::CUpointer_attribute;
 use cudarc::driver::sys::{CUDA_MEMCPY3D, CUdevice, CUfunction_attribute};
 use offhand_core::driver::{RawFunction, RawStream};
 use offhand_core::native::RawContext;
-use offhand_runtime::vendor::{CallNames, CompilerNames};
-use offhand_runtime::{compiler_names, function_table};
+use offhand_gpu::{CallNames, CompilerNames};
+use offhand_gpu::{compiler_names, function_table};
 
 /// The calls that HIP has too.
 pub const CALLS: CallNames = CallNames {

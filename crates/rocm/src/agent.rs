@@ -4,8 +4,8 @@
 use std::ffi::{c_int, c_void};
 
 use offhand_core::{BackendKind, DeviceInfo, Error, ErrorKind, Result, refuse};
+use offhand_gpu::{Library, Status, text};
 use offhand_runtime::Device;
-use offhand_runtime::vendor::{Library, Status, text};
 use once_cell::sync::OnceCell;
 
 use crate::symbols::{HsaCalls, HsaNames, Visitor};

@@ -1,7 +1,7 @@
 //! The `hipError_t`s that our calls can give.
 
 use offhand_core::ErrorKind::*;
-use offhand_runtime::vendor::Code;
+use offhand_gpu::Code;
 
 /// Those of kind `DeviceLost` report a fault in work that has run.
 pub const CODES: &[Code] = &[

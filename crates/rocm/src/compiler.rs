@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 
 use offhand_core::{Compiler, Result, refuse};
-use offhand_runtime::vendor::{Library, RuntimeCompiler, Search};
+use offhand_gpu::{Library, RuntimeCompiler, Search};
 
 use crate::locate;
 use crate::symbols::{HIPRTC, TargetCalls, TargetNames};

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use offhand_core::driver::{Entered, RawFunction, RawStream};
 use offhand_core::{BackendKind, DeviceInfo, Result};
-use offhand_runtime::vendor::{
+use offhand_gpu::{
     Api, Attributes, BoxCopy, BoxSide, CallNames, Code, Library, RuntimeCompiler, Status, Vendor,
     Version, insist, text,
 };

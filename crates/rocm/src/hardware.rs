@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use offhand_runtime::vendor::{children, pci_devices};
+use offhand_gpu::{children, pci_devices};
 
 const AMD: u32 = 0x1002;
 const ACCELERATOR: u32 = 0x12;

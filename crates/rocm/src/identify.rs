@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use offhand_core::{BackendKind, DeviceId, MemoryKind, PointerInfo};
-use offhand_runtime::vendor::{Calls, Foreign, Status, WhenLoaded, flags};
+use offhand_gpu::{Calls, Foreign, Status, WhenLoaded, flags};
 
 use crate::locate;
 use crate::symbols::{CALLS, HsaCalls, HsaNames, OwnCalls, OwnNames};

@@ -27,11 +27,11 @@ pub use agent::Agent;
 pub use compiler::{compiler, compiler_at};
 pub use offhand_runtime::api::*;
 use offhand_runtime::backend::Backend;
-use offhand_runtime::{link_backend, vendor};
+use offhand_runtime::link_backend;
 
 /// The ROCm backend. The driver is loaded when it is first asked for its devices or its state.
 pub static BACKEND: Backend =
-    Backend::new(BackendKind::Rocm, vendor::load::<driver::Rocm>, identify::identify);
+    Backend::new(BackendKind::Rocm, offhand_gpu::load::<driver::Rocm>, identify::identify);
 link_backend!(BACKEND);
 
 /// Every AMD GPU that works. If there is none, [`BACKEND`] has the reason.

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use offhand_runtime::vendor::Library;
+use offhand_gpu::Library;
 
 /// The ends of file names, newest first. The release after 7 is numbered 10. The bare name comes
 /// only with development packages, and 5 is tried so that it can be refused by its version.

@@ -4,7 +4,7 @@
 use offhand_core::driver::RawStream;
 use offhand_core::native::{Home, HsaQueue, RawContext};
 use offhand_core::{DeviceInfo, Result, refuse};
-use offhand_runtime::vendor::{Api, NativeVendor};
+use offhand_gpu::{Api, NativeVendor};
 
 use crate::Agent;
 use crate::driver::Rocm;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 use offhand_core::native::HsaQueue;
 use offhand_core::{Result, refuse};
-use offhand_runtime::vendor::Status;
+use offhand_gpu::Status;
 
 use crate::Agent;
 use crate::agent::{check, hsa, library, read};

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicI32;
 
 use offhand_core::driver::RawStream;
 use offhand_core::native::RawContext;
-use offhand_runtime::vendor::{CallNames, CompilerNames};
-use offhand_runtime::{compiler_names, function_table};
+use offhand_gpu::{CallNames, CompilerNames};
+use offhand_gpu::{compiler_names, function_table};
 
 use crate::types::{Copy3d, DeviceProperties, PointerAttributes};
 

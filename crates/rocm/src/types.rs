@@ -3,7 +3,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-use offhand_runtime::vendor::Attributes;
+use offhand_gpu::Attributes;
 
 /// `hipDeviceProp_tR0600`, the only source of a device's architecture.
 #[repr(C, align(8))]

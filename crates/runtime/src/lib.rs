@@ -15,8 +15,6 @@ mod reaper;
 mod stream;
 mod trace;
 mod transfer;
-#[doc(hidden)]
-pub mod vendor;
 
 pub use api::*;
 

@@ -11,7 +11,7 @@ use offhand_core::Result;
 use offhand_core::driver::{RawStream, Release};
 use parking_lot::Mutex;
 
-use super::{Api, Vendor};
+use crate::{Api, Vendor};
 
 /// A device's latches that no unreleased hold is using.
 ///

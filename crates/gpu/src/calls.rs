@@ -124,10 +124,9 @@ crate::function_table! {
 
 /// The symbols of a compiler, from its prefix and its word for the kind of image wanted.
 #[macro_export]
-#[doc(hidden)]
 macro_rules! compiler_names {
     ($prefix:literal, $image:literal) => {
-        $crate::vendor::CompilerNames {
+        $crate::CompilerNames {
             version: concat!($prefix, "Version"),
             create: concat!($prefix, "CreateProgram"),
             destroy: concat!($prefix, "DestroyProgram"),

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 
 use offhand_core::{DeviceId, DeviceInfo, Limits, Result};
 
-use super::{Api, Vendor, text};
+use crate::{Api, Vendor, text};
 
 const TEXT_BYTES: usize = 256;
 

@@ -29,7 +29,7 @@ pub struct BoxCopy {
 
 impl BoxCopy {
     /// The box of a shape that suits the copy engine, or `None` if the shape is one row.
-    pub(super) fn new(source: Endpoint, destination: Endpoint, shape: &CopyShape) -> Option<Self> {
+    pub(crate) fn new(source: Endpoint, destination: Endpoint, shape: &CopyShape) -> Option<Self> {
         let (rows, outer) = shape.dims.split_last()?;
         let slices = outer.first();
         let side = |end: Endpoint, pitch: fn(&CopyDim) -> usize| BoxSide {

@@ -29,5 +29,3 @@ pub use library::{Library, Search, WhenLoaded};
 pub use load::load;
 pub use native::NativeVendor;
 pub use table::Status;
-
-pub use offhand_compile::cache::Cache;

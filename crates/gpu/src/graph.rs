@@ -8,8 +8,8 @@ use offhand_core::Result;
 use offhand_core::driver::RawStream;
 use offhand_core::graph::{Graphs, RawGraph, RepeatedCall};
 
-use super::api::code;
-use super::{Api, Vendor};
+use crate::api::code;
+use crate::{Api, Vendor};
 
 /// The capture mode that forbids no allocation, on this thread or another.
 const RELAXED: c_int = 2;

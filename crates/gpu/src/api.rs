@@ -8,7 +8,7 @@ use std::path::Path;
 use offhand_core::driver::{Entered, RawFunction, RawStream};
 use offhand_core::{BackendKind, DeviceInfo, Error, ErrorKind, Result};
 
-use super::{BoxCopy, CallNames, Calls, Library, NativeVendor, RuntimeCompiler, Status};
+use crate::{BoxCopy, CallNames, Calls, Library, NativeVendor, RuntimeCompiler, Status};
 
 /// A driver's error code, its C name, and what it means to a caller.
 pub type Code = (c_int, &'static str, ErrorKind);
@@ -130,7 +130,7 @@ pub struct Api<V> {
 }
 
 /// Codes that both drivers share, and that are an answer to some calls.
-pub(super) mod code {
+pub(crate) mod code {
     pub const INVALID_VALUE: i32 = 1;
     pub const DEINITIALIZED: i32 = 4;
     pub const NOT_READY: i32 = 600;
@@ -173,7 +173,7 @@ impl<V: Vendor> Api<V> {
 
 /// The error for a failed call. A stub or a dying driver cannot name its codes, so we do.
 #[cold]
-pub(super) fn error<V: Vendor>(Status { symbol, code }: Status) -> Error {
+pub(crate) fn error<V: Vendor>(Status { symbol, code }: Status) -> Error {
     if code == Status::MISSING {
         return Error::new(ErrorKind::Unsupported, format!("this driver has no {symbol}"));
     }

@@ -19,17 +19,17 @@ use offhand_core::{
 use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
 
-use super::api::code;
-use super::calls::IpcHandle;
-use super::flags::*;
-use super::hold::Latches;
-use super::{Api, BoxCopy, Calls, RuntimeCompiler, Status, Vendor};
+use crate::api::code;
+use crate::calls::IpcHandle;
+use crate::flags::*;
+use crate::hold::Latches;
+use crate::{Api, BoxCopy, Calls, RuntimeCompiler, Status, Vendor};
 
 /// One device of a vendor's driver.
 pub struct Gpu<V: 'static> {
-    pub(super) api: &'static Api<V>,
+    pub(crate) api: &'static Api<V>,
     /// The context that it works in, if not the primary one.
-    pub(super) secondary: Option<RawContext>,
+    pub(crate) secondary: Option<RawContext>,
     calls: &'static Calls,
     info: DeviceInfo,
     compiler: OnceCell<RuntimeCompiler>,

@@ -8,8 +8,8 @@ use offhand_core::driver::{Driver, Entered, RawFunction, RawStream};
 use offhand_core::native::{Home, HsaQueue, Native, RawContext};
 use offhand_core::{DeviceInfo, Priority, Result, refuse};
 
-use super::gpu::Gpu;
-use super::{Api, Vendor};
+use crate::gpu::Gpu;
+use crate::{Api, Vendor};
 
 /// The handles of the legacy and the per-thread default stream, in both drivers.
 const DEFAULT_STREAMS: [RawStream; 2] = [RawStream(1), RawStream(2)];

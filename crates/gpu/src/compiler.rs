@@ -7,8 +7,8 @@ use std::time::UNIX_EPOCH;
 
 use offhand_core::{CompileRequest, Compiled, Compiler, Error, ErrorKind, Result, refuse};
 
-use super::calls::Program;
-use super::{CompilerCalls, CompilerNames, Library, Status, Version, text};
+use crate::calls::Program;
+use crate::{CompilerCalls, CompilerNames, Library, Status, Version, text};
 use offhand_compile::dialect;
 
 /// What both compilers' codes mean, from 1.

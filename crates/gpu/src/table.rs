@@ -27,7 +27,6 @@ impl Status {
 /// Each entry becomes an unsafe method that returns a [`Status`]. An entry marked `optional` may
 /// be absent from a library that is otherwise of use.
 #[macro_export]
-#[doc(hidden)]
 macro_rules! function_table {
     (@required) => { true };
     (@required optional) => { false };
@@ -67,7 +66,7 @@ macro_rules! function_table {
         #[allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
         impl $table {
             /// Looks every symbol up.
-            pub fn resolve(library: $crate::vendor::Library, names: $names) -> Self {
+            pub fn resolve(library: $crate::Library, names: $names) -> Self {
                 // SAFETY: the table states each function's C signature.
                 unsafe { Self { names, $($call: library.function(names.$call),)* } }
             }
@@ -85,13 +84,13 @@ macro_rules! function_table {
             $(
                 $(#[$call_doc])*
                 #[inline]
-                pub unsafe fn $call(&self, $($argument: $type),*) -> $crate::vendor::Status {
+                pub unsafe fn $call(&self, $($argument: $type),*) -> $crate::Status {
                     let code = match self.$call {
                         // SAFETY: the caller keeps the C function's contract.
                         Some(function) => unsafe { function($($argument),*) },
-                        None => $crate::vendor::Status::MISSING,
+                        None => $crate::Status::MISSING,
                     };
-                    $crate::vendor::Status { symbol: self.names.$call, code }
+                    $crate::Status { symbol: self.names.$call, code }
                 }
             )*
         }

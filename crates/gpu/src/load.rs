@@ -6,10 +6,10 @@ use std::path::Path;
 use offhand_core::driver::Driver;
 use offhand_core::{BackendState, Error};
 
-use super::api::error;
-use super::gpu::Gpu;
-use super::{Api, Calls, Status, Vendor, Version, describe};
-use crate::backend::Unavailable;
+use crate::api::error;
+use crate::gpu::Gpu;
+use crate::{Api, Calls, Status, Vendor, Version, describe};
+use offhand_runtime::backend::Unavailable;
 
 /// Loads a vendor's driver and lists its devices. Creates no context.
 pub fn load<V: Vendor>() -> Result<Vec<Box<dyn Driver>>, Unavailable> {
