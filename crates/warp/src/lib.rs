@@ -7,9 +7,14 @@
 
 pub mod abi;
 mod ir;
+mod lower;
+pub mod ptx;
 mod schedule;
+mod variables;
 
+pub use lower::SharedMemory;
 pub use schedule::{Plan, Progress};
+pub use variables::Variables;
 
 /// The vector instructions to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +34,21 @@ pub struct Target {
     pub vectors: Vectors,
     /// Whether the code will be linked with the x86-64 libmvec of glibc 2.35 or later.
     pub has_vector_math: bool,
+}
+
+/// Gives the LLVM IR of a kernel, for blocks of one shape or, with `None`, of any.
+pub fn compile(
+    module: &ptx::Module,
+    kernel: &str,
+    block: Option<[u32; 3]>,
+    target: Target,
+) -> offhand_core::Result<String> {
+    generate(lower::lower(module, kernel)?, block, target)
+}
+
+/// Fails, far sooner than [`compile`] would, if a kernel reaches PTX that cannot run here.
+pub fn check(module: &ptx::Module, kernel: &str) -> offhand_core::Result<()> {
+    lower::lower(module, kernel).map(drop)
 }
 
 /// Gives the LLVM IR of a lowered kernel, which is the first of `functions`.
