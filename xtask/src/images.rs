@@ -40,12 +40,12 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
 
     let [old, new] = [CUDA_12.install()?, CUDA_13.install()?].map(|prefix| prefix.join("bin"));
     for (target, file) in [("compute_75", "compute_75.ptx"), ("compute_89", "compute_89.ptx")] {
-        build(offhand_cuda::compiler_at(WHEEL_12.install()?, target)?, target, file)?;
+        build(WHEEL_12.nvrtc(target)?, target, file)?;
         keep(file)?;
     }
     for (tools, target) in [(&old, "sm_80"), (&old, "sm_90"), (&new, "sm_90a")] {
         let file = format!("{target}.cubin");
-        build(offhand_cuda::compiler_at(WHEEL_12.install()?, "compute_75")?, target, "input.ptx")?;
+        build(WHEEL_12.nvrtc("compute_75")?, target, "input.ptx")?;
         cmd!(shell, "{tools}/ptxas --gpu-name {target} --output-file {file} input.ptx").run()?;
     }
     keep("sm_90.cubin")?;
@@ -67,7 +67,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     shell.write_file("host", "")?;
     for target in ["gfx1100", "gfx942:xnack+", "gfx942:xnack-", "gfx942"] {
         let file = format!("{target}.hsaco");
-        build(offhand_rocm::compiler_at(ROCM_6.install()?, target)?, target, &file)?;
+        build(ROCM_6.hiprtc(target)?, target, &file)?;
         // A bundle cannot have a processor both with and without a feature.
         if target != "gfx942" {
             members[0] += &format!(",hipv4-amdgcn-amd-amdhsa--{target}");

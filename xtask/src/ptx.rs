@@ -17,7 +17,7 @@ pub struct Options {
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     // NVRTC 12.0 and its oldest GPU give PTX that every supported driver and GPU can load.
-    let compiler = offhand_cuda::compiler_at(WHEEL_12.install()?, "compute_50")?;
+    let compiler = WHEEL_12.nvrtc("compute_50")?;
     let request = CompileRequest {
         file_name: "builtin.cu",
         source: &shell.read_file(SOURCE)?,

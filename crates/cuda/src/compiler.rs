@@ -29,17 +29,31 @@ pub fn compiler(architecture: &str) -> Result<Box<dyn Compiler>> {
 
 /// As [`compiler`], with the NVRTC at `place`: the library, its folder, or the prefix of a
 /// toolkit or an environment.
-pub fn compiler_at(place: impl AsRef<Path>, architecture: &str) -> Result<Box<dyn Compiler>> {
-    Ok(Box::new(choose(Some(place.as_ref()), architecture, None)?))
+///
+/// # Safety
+/// The library there is NVRTC. It is loaded into this process, and its code runs.
+pub unsafe fn compiler_at(
+    place: impl AsRef<Path>,
+    architecture: &str,
+) -> Result<Box<dyn Compiler>> {
+    // SAFETY: the caller's promise.
+    Ok(Box::new(unsafe { choose(Some(place.as_ref()), architecture, None) }?))
 }
 
 /// A compiler whose images `driver` can load.
 pub(crate) fn find(architecture: &str, driver: Option<Version>) -> Result<RuntimeCompiler> {
     let place = std::env::var_os(VARIABLE).filter(|place| !place.is_empty()).map(PathBuf::from);
-    choose(place.as_deref(), architecture, driver)
+    // SAFETY: whoever set up the process's environment chose its libraries.
+    unsafe { choose(place.as_deref(), architecture, driver) }
 }
 
-fn choose(place: Option<&Path>, name: &str, driver: Option<Version>) -> Result<RuntimeCompiler> {
+/// # Safety
+/// What is found at `place`, or by a search, is NVRTC.
+unsafe fn choose(
+    place: Option<&Path>,
+    name: &str,
+    driver: Option<Version>,
+) -> Result<RuntimeCompiler> {
     let target = Target::parse(name)?;
     let newest = driver.map_or(NEWEST_MAJOR, |driver| driver.major);
     // One that is too new comes last, so that the error can say what is wrong with it.
@@ -53,8 +67,10 @@ fn choose(place: Option<&Path>, name: &str, driver: Option<Version>) -> Result<R
     let mut search = Search::default();
     let mut second_best = None;
     for candidate in &candidates {
-        let Some(library) = search.open(candidate) else { continue };
-        match bind(library, &target, driver) {
+        // SAFETY: the caller's promise.
+        let Some(library) = (unsafe { search.open(candidate) }) else { continue };
+        // SAFETY: as above.
+        match unsafe { bind(library, &target, driver) } {
             Ok((compiler, Fit::Exact)) => return Ok(compiler),
             Ok((compiler, Fit::OlderPtx)) => _ = second_best.get_or_insert(compiler),
             Err(reason) => search.reject(candidate, &reason),
@@ -105,17 +121,22 @@ enum Fit {
     OlderPtx,
 }
 
-fn bind(
+/// # Safety
+/// The library is NVRTC.
+unsafe fn bind(
     library: Library,
     target: &Target<'_>,
     driver: Option<Version>,
 ) -> Result<(RuntimeCompiler, Fit), String> {
-    let version = RuntimeCompiler::version(library, NVRTC_CUBIN).ok_or("it is not NVRTC")?;
+    // SAFETY: the caller's promise.
+    let version =
+        unsafe { RuntimeCompiler::version(library, NVRTC_CUBIN) }.ok_or("it is not NVRTC")?;
     let known = architectures(library).ok_or("it lists no architectures")?;
     let (architecture, fit) = aim(target, version, &known, driver)?;
     if let Some(file) = library.file(NVRTC_CUBIN.compile) {
         // If it is not there, NVRTC looks for itself, and says so when it compiles.
-        _ = Library::open(locate::builtins(&file, version));
+        // SAFETY: it is a part of that NVRTC.
+        _ = unsafe { Library::open(locate::builtins(&file, version)) };
     }
     let names = if target.is_ptx || fit == Fit::OlderPtx { NVRTC_PTX } else { NVRTC_CUBIN };
     let flags = vec![
@@ -124,7 +145,8 @@ fn bind(
         "--device-int128".into(),
         "--device-as-default-execution-space".into(),
     ];
-    Ok((RuntimeCompiler::new(library, names, flags)?, fit))
+    // SAFETY: the caller's promise.
+    Ok((unsafe { RuntimeCompiler::new(library, names, flags) }?, fit))
 }
 
 /// A driver loads cubins of its own major version or older, and PTX no newer than itself.

@@ -69,7 +69,8 @@ unsafe impl Vendor for Cuda {
         Some(concat!(include_str!("builtin.ptx"), "\0").as_bytes());
 
     fn open() -> Result<Library, String> {
-        Library::first([locate::DRIVER.into()])
+        // SAFETY: the system's loader gives NVIDIA's driver for this name.
+        unsafe { Library::first([locate::DRIVER.into()]) }
     }
 
     fn hardware(root: &Path) -> Option<String> {

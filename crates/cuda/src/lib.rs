@@ -8,7 +8,6 @@
 //! }
 //! ```
 
-#[doc(hidden)]
 pub mod codes;
 mod compiler;
 mod driver;
@@ -16,7 +15,6 @@ mod hardware;
 mod identify;
 mod locate;
 mod native;
-#[doc(hidden)]
 pub mod symbols;
 
 pub use compiler::{compiler, compiler_at};
@@ -25,8 +23,11 @@ use offhand_runtime::backend::Backend;
 use offhand_runtime::link_backend;
 
 /// The CUDA backend. The driver is loaded when it is first asked for its devices or its state.
-pub static BACKEND: Backend =
-    Backend::new(BackendKind::Cuda, offhand_gpu::load::<driver::Cuda>, identify::identify);
+#[allow(unsafe_code)]
+// SAFETY: both functions are this backend's own.
+pub static BACKEND: Backend = unsafe {
+    Backend::new(BackendKind::Cuda, offhand_gpu::load::<driver::Cuda>, identify::identify)
+};
 link_backend!(BACKEND);
 
 /// Every NVIDIA GPU that works. If there is none, [`BACKEND`] has the reason.

@@ -37,7 +37,14 @@ pub struct RuntimeCompiler {
 
 impl RuntimeCompiler {
     /// Binds a library. `flags` go before each request's own options.
-    pub fn new(library: Library, names: CompilerNames, flags: Vec<String>) -> Result<Self, String> {
+    ///
+    /// # Safety
+    /// Each of `names` that the library has is the NVRTC or hipRTC function that it stands for.
+    pub unsafe fn new(
+        library: Library,
+        names: CompilerNames,
+        flags: Vec<String>,
+    ) -> Result<Self, String> {
         let calls = CompilerCalls::resolve(library, names)
             .complete()
             .map_err(|missing| format!("it lacks {}", missing.join(", ")))?;
@@ -64,7 +71,10 @@ impl RuntimeCompiler {
     }
 
     /// The release that a compiler's library reports.
-    pub fn version(library: Library, names: CompilerNames) -> Option<Version> {
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    pub unsafe fn version(library: Library, names: CompilerNames) -> Option<Version> {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the call writes two ints.
         let status =

@@ -15,23 +15,35 @@ pub struct Library(&'static unix::Library);
 
 impl Library {
     /// Loads a library by path, or by name through the system's loader.
-    pub fn open(name: impl AsRef<OsStr>) -> Result<Self, String> {
-        Self::open_with(name.as_ref(), 0)
+    ///
+    /// # Safety
+    /// Its initialisers, which run now, are sound.
+    pub unsafe fn open(name: impl AsRef<OsStr>) -> Result<Self, String> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::open_with(name.as_ref(), 0) }
     }
 
     /// The library of this name, if the process has it already.
     pub fn loaded(name: impl AsRef<OsStr>) -> Option<Self> {
-        Self::open_with(name.as_ref(), libc::RTLD_NOLOAD).ok()
+        // SAFETY: nothing is loaded, so no initialiser runs.
+        unsafe { Self::open_with(name.as_ref(), libc::RTLD_NOLOAD) }.ok()
     }
 
     /// Loads the first that loads. The error says what became of each.
-    pub fn first(names: impl IntoIterator<Item = PathBuf>) -> Result<Self, String> {
+    ///
+    /// # Safety
+    /// As for [`open`](Self::open), of each.
+    pub unsafe fn first(names: impl IntoIterator<Item = PathBuf>) -> Result<Self, String> {
         let mut search = Search::default();
-        names.into_iter().find_map(|name| search.open(&name)).ok_or_else(|| search.to_string())
+        // SAFETY: the caller's promise.
+        names
+            .into_iter()
+            .find_map(|name| unsafe { search.open(&name) })
+            .ok_or_else(|| search.to_string())
     }
 
-    fn open_with(name: &OsStr, flags: c_int) -> Result<Self, String> {
-        // SAFETY: a vendor's library has initialisers that may run at any time.
+    unsafe fn open_with(name: &OsStr, flags: c_int) -> Result<Self, String> {
+        // SAFETY: the caller vouches for the initialisers.
         let library = unsafe { unix::Library::open(Some(name), RTLD_LAZY | RTLD_LOCAL | flags) };
         Ok(Self(Box::leak(Box::new(library.map_err(|error| error.to_string())?))))
     }
@@ -65,9 +77,13 @@ pub struct Search {
 
 impl Search {
     /// Tries one name or path.
-    pub fn open(&mut self, name: &Path) -> Option<Library> {
+    ///
+    /// # Safety
+    /// As for [`Library::open`].
+    pub unsafe fn open(&mut self, name: &Path) -> Option<Library> {
         let shown = name.display().to_string();
-        match Library::open(name) {
+        // SAFETY: the caller's promise.
+        match unsafe { Library::open(name) } {
             Ok(library) => return Some(library),
             // The loader names a dependency here when that is what it lacks.
             Err(error) if error.starts_with(&shown) && error.contains("No such file") => {

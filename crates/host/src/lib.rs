@@ -14,8 +14,6 @@ mod device;
 mod driver;
 mod event;
 mod graph;
-// Public because the fake drivers run their kernels with it.
-#[doc(hidden)]
 pub mod kernel;
 mod memory;
 mod queue;
@@ -25,7 +23,9 @@ pub use offhand_runtime::api::*;
 use offhand_runtime::backend::Backend;
 
 /// This backend.
-pub static BACKEND: Backend = Backend::new(BackendKind::Host, device::load, |_| None);
+#[allow(unsafe_code)]
+// SAFETY: both functions are this backend's own.
+pub static BACKEND: Backend = unsafe { Backend::new(BackendKind::Host, device::load, |_| None) };
 
 offhand_runtime::link_backend!(BACKEND);
 

@@ -25,16 +25,30 @@ const NO_BUILTIN_HEADER: &str = "--hiprtc-no-builtin-header";
 /// assert_eq!(error.kind(), offhand_rocm::ErrorKind::InvalidArgument);
 /// ```
 pub fn compiler(architecture: &str) -> Result<Box<dyn Compiler>> {
-    Ok(Box::new(choose(locate::hiprtc(None), architecture)?))
+    // SAFETY: whoever set up the process's environment chose its libraries.
+    Ok(Box::new(unsafe { choose(locate::hiprtc(None), architecture) }?))
 }
 
 /// As [`compiler`], with the hipRTC at `place`: the library, its folder, or the prefix of a ROCm.
-pub fn compiler_at(place: impl AsRef<Path>, architecture: &str) -> Result<Box<dyn Compiler>> {
-    Ok(Box::new(choose(locate::hiprtc(Some(place.as_ref())), architecture)?))
+///
+/// # Safety
+/// The library there is hipRTC. It is loaded into this process, and its code runs.
+pub unsafe fn compiler_at(
+    place: impl AsRef<Path>,
+    architecture: &str,
+) -> Result<Box<dyn Compiler>> {
+    // SAFETY: the caller's promise.
+    Ok(Box::new(unsafe { choose(locate::hiprtc(Some(place.as_ref())), architecture) }?))
 }
 
 /// The first of these libraries that can compile for an architecture.
-pub(crate) fn choose(candidates: Vec<PathBuf>, architecture: &str) -> Result<RuntimeCompiler> {
+///
+/// # Safety
+/// Each of them that exists is hipRTC.
+pub(crate) unsafe fn choose(
+    candidates: Vec<PathBuf>,
+    architecture: &str,
+) -> Result<RuntimeCompiler> {
     let Some(processor) = processor(architecture) else {
         refuse!(
             InvalidArgument,
@@ -44,8 +58,10 @@ pub(crate) fn choose(candidates: Vec<PathBuf>, architecture: &str) -> Result<Run
     let flags = [&format!("--offload-arch={architecture}"), "-std=c++17", "-O3"].map(String::from);
     let mut search = Search::default();
     for candidate in &candidates {
-        let Some(library) = search.open(candidate) else { continue };
-        match RuntimeCompiler::new(library, HIPRTC, flags.to_vec()) {
+        // SAFETY: the caller's promise.
+        let Some(library) = (unsafe { search.open(candidate) }) else { continue };
+        // SAFETY: as above.
+        match unsafe { RuntimeCompiler::new(library, HIPRTC, flags.to_vec()) } {
             Ok(compiler) if knows(library, processor) => {
                 return Ok(compiler.with_make_rule().with_dialect_flag(NO_BUILTIN_HEADER));
             }
@@ -83,7 +99,7 @@ fn processor(architecture: &str) -> Option<&str> {
 /// hipRTC has no list of its targets, but comgr, which does its work, has.
 fn knows(hiprtc: Library, processor: &str) -> bool {
     let listed = || {
-        let comgr = locate::comgr(&hiprtc.file(HIPRTC.compile)?)?;
+        let comgr = locate::comgr(hiprtc)?;
         let calls = TargetCalls::resolve(comgr, TargetNames::VERBATIM);
         let (mut count, suffix) = (0, format!("--{processor}"));
         // SAFETY: each call writes one word, and on success a name is a static C string.

@@ -51,7 +51,8 @@ unsafe impl Vendor for Rocm {
 
     fn open() -> Result<Library, String> {
         // Two copies of HIP in a process would not know each other's memory.
-        locate::loaded_hip().map_or_else(|| Library::first(locate::hip()), Ok)
+        // SAFETY: whoever set up the process's environment chose its libraries.
+        locate::loaded_hip().map_or_else(|| unsafe { Library::first(locate::hip()) }, Ok)
     }
 
     fn hardware(root: &Path) -> Option<String> {
@@ -80,7 +81,9 @@ unsafe impl Vendor for Rocm {
 
     fn compiler(api: &Api<Self>, device: &DeviceInfo) -> Result<RuntimeCompiler> {
         let hip = api.vendor.library.file(Self::CALLS.init);
-        compiler::choose(locate::hiprtc_beside(hip, api.version.major), &device.architecture)
+        let candidates = locate::hiprtc_beside(hip, api.version.major);
+        // SAFETY: they are parts of the HIP that is running.
+        unsafe { compiler::choose(candidates, &device.architecture) }
     }
 
     #[inline]

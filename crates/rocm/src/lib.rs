@@ -9,7 +9,6 @@
 //! ```
 
 mod agent;
-#[doc(hidden)]
 pub mod codes;
 mod compiler;
 mod driver;
@@ -18,9 +17,7 @@ mod identify;
 mod locate;
 mod native;
 mod queue;
-#[doc(hidden)]
 pub mod symbols;
-#[doc(hidden)]
 pub mod types;
 
 pub use agent::Agent;
@@ -30,8 +27,11 @@ use offhand_runtime::backend::Backend;
 use offhand_runtime::link_backend;
 
 /// The ROCm backend. The driver is loaded when it is first asked for its devices or its state.
-pub static BACKEND: Backend =
-    Backend::new(BackendKind::Rocm, offhand_gpu::load::<driver::Rocm>, identify::identify);
+#[allow(unsafe_code)]
+// SAFETY: both functions are this backend's own.
+pub static BACKEND: Backend = unsafe {
+    Backend::new(BackendKind::Rocm, offhand_gpu::load::<driver::Rocm>, identify::identify)
+};
 link_backend!(BACKEND);
 
 /// Every AMD GPU that works. If there is none, [`BACKEND`] has the reason.

@@ -1,4 +1,5 @@
 //! Where AMD's libraries are.
+#![allow(unsafe_code)]
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -24,7 +25,9 @@ pub fn loaded_hip() -> Option<Library> {
 /// The library through which to reach the HSA runtime that `hip` uses.
 pub fn hsa(hip: Library) -> Option<Library> {
     // HIP depends on it, so a lookup through HIP's handle cannot find another copy.
-    hip.file("hsa_init").map(|_| hip).or_else(|| Library::open("libhsa-runtime64.so.1").ok())
+    let through_hip = hip.file("hsa_init").map(|_| hip);
+    // SAFETY: the system's loader gives AMD's runtime for this name.
+    through_hip.or_else(|| unsafe { Library::open("libhsa-runtime64.so.1") }.ok())
 }
 
 /// The places to try for the hipRTC that goes with the HIP in `file`.
@@ -45,10 +48,12 @@ pub fn hiprtc(place: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// The compiler back end beside a hipRTC, or else on the loader's path.
-pub fn comgr(hiprtc: &Path) -> Option<Library> {
+pub fn comgr(hiprtc: Library) -> Option<Library> {
     let names = ["libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"];
+    let hiprtc = hiprtc.file(crate::symbols::HIPRTC.compile)?;
     let beside = names.map(|name| hiprtc.with_file_name(name));
-    Library::first(beside.into_iter().chain(names.map(PathBuf::from))).ok()
+    // SAFETY: it is the library that this hipRTC loads.
+    unsafe { Library::first(beside.into_iter().chain(names.map(PathBuf::from))) }.ok()
 }
 
 /// The loader's own search comes first, as the empty folder.

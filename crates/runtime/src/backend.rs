@@ -1,11 +1,12 @@
 //! How a backend crate plugs in, and its devices come to exist.
+#![allow(unsafe_code)]
 
 use std::sync::OnceLock;
 
 use offhand_core::driver::Driver;
 use offhand_core::{BackendKind, BackendState, BackendStatus, DeviceId, PointerInfo, refuse};
 
-#[doc(hidden)]
+/// The crate that [`link_backend!`](crate::link_backend) expands to.
 pub use inventory;
 
 use crate::{Device, Result};
@@ -41,7 +42,6 @@ pub struct Backend {
 }
 
 /// An entry in the list of backends that the program was linked with.
-#[doc(hidden)]
 pub struct Linked(pub &'static Backend);
 
 inventory::collect!(Linked);
@@ -56,7 +56,10 @@ macro_rules! link_backend {
 
 impl Backend {
     /// A backend that is not loaded yet.
-    pub const fn new(kind: BackendKind, load: Load, identify: Identify) -> Self {
+    ///
+    /// # Safety
+    /// `load` gives devices of this kind, and `identify` describes their memory truly.
+    pub const unsafe fn new(kind: BackendKind, load: Load, identify: Identify) -> Self {
         Self { kind, load, identify, devices: OnceLock::new() }
     }
 

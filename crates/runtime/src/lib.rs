@@ -12,6 +12,7 @@ pub mod interop;
 mod kernel;
 mod memory;
 mod reaper;
+mod sealed;
 mod stream;
 mod trace;
 mod transfer;

@@ -122,8 +122,10 @@ mod tests {
     use super::*;
 
     fn buffer(stream: &Stream) -> offhand_buffer {
-        use offhand::dlpack::Exportable;
-        create((&stream.zeros::<u8, 1>(100).unwrap()).share().unwrap())
+        let (kind, bytes) =
+            (offhand::MemoryKind::Device.into(), crate::view::data_type(crate::OFFHAND_U8));
+        // SAFETY: it is zeroed.
+        create(unsafe { Tensor::allocate(stream, kind, bytes, &[100], true) }.unwrap())
     }
 
     #[test]

@@ -100,8 +100,11 @@ impl Checker {
         Shuffle::new(self.seed).branch(self.streams.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub fn load(&self, bytes: &[u8]) -> Result<RawModule> {
-        let module = kernel::load(bytes)?;
+    /// # Safety
+    /// As for [`kernel::load`].
+    pub unsafe fn load(&self, bytes: &[u8]) -> Result<RawModule> {
+        // SAFETY: the caller's promise.
+        let module = unsafe { kernel::load(bytes) }?;
         // SAFETY: the module is loaded from these bytes, and nothing else has its handle yet.
         unsafe {
             let image = Image::attach(module, bytes).inspect_err(|_| _ = kernel::unload(module))?;

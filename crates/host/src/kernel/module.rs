@@ -26,8 +26,11 @@ struct Module {
     _library: Library,
 }
 
-/// Loads an image that [`compiler`](super::compiler()) made. None of its code runs.
-pub fn load(image: &[u8]) -> Result<RawModule> {
+/// Loads an image. None of its code runs.
+///
+/// # Safety
+/// [`compiler`](super::compiler()) made it.
+pub unsafe fn load(image: &[u8]) -> Result<RawModule> {
     let contents = Contents::read(image)?;
     let library = open(image)?;
     let (mut base, mut kernels) = (0, HashMap::new());

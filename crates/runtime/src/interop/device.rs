@@ -6,6 +6,7 @@ use offhand_core::{BackendKind, refuse};
 
 use super::{BorrowedHandle, Context, Handle, NativeDevice};
 use crate::device::DeviceState;
+use crate::sealed::SEALED;
 use crate::{Device, Result, backend};
 
 /// Runs one public call on a handle whose device is not known yet. `call` gets the backend's first.
@@ -70,7 +71,7 @@ impl Device {
     /// [`release_context`](Self::release_context) or the end of the process.
     #[doc(alias = "make_context")]
     pub unsafe fn from_context(context: impl Handle<Context>) -> Result<Self> {
-        let (handle, ownership) = context.split();
+        let (handle, ownership) = context.split(SEALED);
         on_backend("from_context", handle.backend(), |first| {
             let context = RawContext(handle.of(first.id.backend)?);
             if context.0 == 0 {

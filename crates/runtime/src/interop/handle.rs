@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use offhand_core::{BackendKind, refuse};
 
 use crate::Result;
+use crate::sealed::Sealed;
 
 /// The kind of handle that is a `CUcontext` or a `hipCtx_t`.
 ///
@@ -206,18 +207,18 @@ impl<K> fmt::Debug for OwnedHandle<K> {
 
 /// What can be adopted: a [`BorrowedHandle`] or an [`OwnedHandle`].
 pub trait Handle<K> {
-    #[doc(hidden)]
-    fn split(self) -> (BorrowedHandle<'static, K>, Ownership);
+    /// The object, and how to give it back. Sealed.
+    fn split(self, _: Sealed) -> (BorrowedHandle<'static, K>, Ownership);
 }
 
 impl<K> Handle<K> for BorrowedHandle<'_, K> {
-    fn split(self) -> (BorrowedHandle<'static, K>, Ownership) {
+    fn split(self, _: Sealed) -> (BorrowedHandle<'static, K>, Ownership) {
         (BorrowedHandle::at(self.backend, self.raw), Ownership::Borrowed)
     }
 }
 
 impl<K> Handle<K> for OwnedHandle<K> {
-    fn split(self) -> (BorrowedHandle<'static, K>, Ownership) {
+    fn split(self, _: Sealed) -> (BorrowedHandle<'static, K>, Ownership) {
         (self.0, self.1)
     }
 }

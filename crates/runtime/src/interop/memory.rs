@@ -7,6 +7,7 @@ use offhand_core::{Origin, refuse};
 
 use super::{BorrowedHandle, Handle, Memory, Ownership};
 use crate::memory::{Claim, Element, Layout, Storage};
+use crate::sealed::SEALED;
 use crate::{Buffer, Device, Result, Shape, View, backend};
 
 impl<'a, T: Pod, const N: usize> View<'a, T, N> {
@@ -49,7 +50,7 @@ impl Device {
         memory: impl Handle<Memory>,
         shape: impl Shape<N>,
     ) -> Result<Buffer<T, N>> {
-        let (device, (handle, ownership)) = (self.0, memory.split());
+        let (device, (handle, ownership)) = (self.0, memory.split(SEALED));
         device.operation("adopt_memory", || {
             let (address, native) = (handle.of(device.id.backend)?, device.native()?);
             let (element, shape) = (Element::new::<T>(), shape.extents());
@@ -83,7 +84,8 @@ impl Device {
             let free = move || device.with_driver(|driver| unsafe { driver.free(&block) });
             let release = Box::new(move || _ = ownership.release(free));
             let storage = Storage::external(device, block, claim, release);
-            Ok(Buffer::new(storage, Layout { aliased: true, ..layout }))
+            // SAFETY: the layout was checked against the allocation, and the claim is the only one.
+            Ok(unsafe { Buffer::new(storage, Layout { aliased: true, ..layout }) })
         })
     }
 }

@@ -6,6 +6,7 @@ use offhand_core::{Priority, refuse};
 
 use super::device::on_backend;
 use super::{BorrowedHandle, Handle, Ownership};
+use crate::sealed::SEALED;
 use crate::stream::capture;
 use crate::{Device, Event, Result, Stream};
 
@@ -21,7 +22,7 @@ impl Device {
     /// clone; dropping them is allowed later. One that is handed over is not destroyed by anyone else.
     #[doc(alias = "make_queue", alias = "ExternalStream")]
     pub unsafe fn adopt_stream(&self, stream: impl Handle<Stream>) -> Result<Stream> {
-        let (handle, ownership) = stream.split();
+        let (handle, ownership) = stream.split(SEALED);
         // SAFETY: the caller's promise.
         self.0.operation("adopt_stream", || unsafe { self.stream_over(handle, ownership) })
     }
@@ -62,7 +63,7 @@ impl Device {
     /// result is timed or its handle is used. One that is handed over is not destroyed by anyone else.
     #[doc(alias = "make_event")]
     pub unsafe fn adopt_event(&self, event: impl Handle<Event>) -> Result<Event> {
-        let (handle, ownership) = event.split();
+        let (handle, ownership) = event.split(SEALED);
         self.0.operation("adopt_event", || {
             capture::forbid("a wait for another library's event")?;
             let raw = self.raw_event(handle)?;
@@ -105,7 +106,7 @@ impl Stream {
     /// # Safety
     /// As for [`Device::adopt_stream`], and for [`Device::from_context`] of the stream's context.
     pub unsafe fn from_native(stream: impl Handle<Self>) -> Result<Self> {
-        let (handle, ownership) = stream.split();
+        let (handle, ownership) = stream.split(SEALED);
         // SAFETY: the caller's promise.
         on_backend("from_native", handle.backend(), |first| unsafe {
             let (native, raw) = (first.native()?, RawStream(handle.of(first.id.backend)?));

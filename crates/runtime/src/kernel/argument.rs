@@ -4,6 +4,7 @@ use bytemuck::{NoUninit, Pod};
 use offhand_core::layout::Region;
 
 use crate::memory::{Operand, Storage};
+use crate::sealed::{SEALED, Sealed};
 use crate::{Buffer, View, ViewMut};
 use offhand_compile::parameter::RustType;
 
@@ -18,8 +19,8 @@ use offhand_compile::parameter::RustType;
 ///
 /// `Kind` only keeps the implementations apart, and is always inferred.
 pub trait Argument<'a, Kind> {
-    #[doc(hidden)]
-    fn lower(self) -> Lowered<'a, impl NoUninit>;
+    /// Erases its Rust type. Sealed.
+    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit>;
 }
 
 /// The kinds of [`Argument`].
@@ -97,7 +98,7 @@ impl<'a> Lowered<'a, ()> {
 
 impl<'a, T: NoUninit> Argument<'a, ByValue> for T {
     #[inline]
-    fn lower(self) -> Lowered<'a, impl NoUninit> {
+    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
         Lowered { value: self, form: Form::Value, rust: Some(RustType::of::<T>()) }
     }
 }
@@ -106,7 +107,7 @@ macro_rules! views {
     ($($view:ty, $mutable:literal, |$this:ident| $convert:expr;)*) => {$(
         impl<'a, 'b: 'a, T: Pod, const N: usize> Argument<'a, ByPointer> for $view {
             #[inline]
-            fn lower(self) -> Lowered<'a, impl NoUninit> {
+            fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
                 let $this = self;
                 Lowered::view::<T, N>($convert, $mutable)
             }
@@ -126,22 +127,22 @@ views! {
 
 impl<'a> Argument<'a, ByPointer> for Null {
     #[inline]
-    fn lower(self) -> Lowered<'a, impl NoUninit> {
+    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
         Lowered::NULL
     }
 }
 
 impl<'a, A: Argument<'a, ByPointer>> Argument<'a, ByPointer> for Option<A> {
     #[inline]
-    fn lower(self) -> Lowered<'a, impl NoUninit> {
+    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
         let erase = |Lowered { form, rust, .. }| Lowered { value: (), form, rust };
-        self.map(A::lower).map_or(Lowered::NULL, erase)
+        self.map(|it| it.lower(SEALED)).map_or(Lowered::NULL, erase)
     }
 }
 
 impl<'a, Kind, A: Argument<'a, Kind>> Argument<'a, Untyped<Kind>> for Untyped<A> {
     #[inline]
-    fn lower(self) -> Lowered<'a, impl NoUninit> {
-        Lowered { rust: None, ..self.0.lower() }
+    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
+        Lowered { rust: None, ..self.0.lower(SEALED) }
     }
 }

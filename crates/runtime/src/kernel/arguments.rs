@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::argument::{Form, Lowered, Memory};
 use super::{Argument, Kernel, Parameter, Passing};
 use crate::device::DeviceState;
+use crate::sealed::{SEALED, Sealed};
 use crate::stream::{Mode, Use};
 use crate::{Result, View, ViewMut};
 use offhand_compile::image::Slot;
@@ -19,15 +20,15 @@ use offhand_compile::parameter::RustType;
 ///
 /// `Kinds` only keeps the implementations apart, and is always inferred.
 pub trait Arguments<'a, Kinds> {
-    #[doc(hidden)]
-    fn pack(self, packer: &mut Packer<'a>) -> Result<()>;
+    /// Checks and collects them. Sealed.
+    fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()>;
 }
 
 macro_rules! tuples {
     () => {
         impl<'a> Arguments<'a, ()> for () {
             #[inline]
-            fn pack(self, packer: &mut Packer<'a>) -> Result<()> {
+            fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
                 packer.expect(0)
             }
         }
@@ -40,11 +41,11 @@ macro_rules! tuples {
         impl<'a, $($kind, $name: Argument<'a, $kind>),*> Arguments<'a, ($($kind,)*)> for ($($name,)*) {
             #[inline]
             #[expect(non_snake_case, reason = "each value is named for its type")]
-            fn pack(self, packer: &mut Packer<'a>) -> Result<()> {
+            fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
                 packer.expect([$(stringify!($name)),*].len())?;
                 let ($($name,)*) = self;
                 $(
-                    let Lowered { value, form, rust } = $name.lower();
+                    let Lowered { value, form, rust } = $name.lower(SEALED);
                     packer.push(&form, rust, bytes_of(&value))?;
                 )*
                 Ok(())
@@ -103,7 +104,7 @@ impl<'a> Args<'a> {
 
     /// Adds the next argument.
     pub fn push<Kind>(&mut self, argument: impl Argument<'a, Kind>) -> &mut Self {
-        let Lowered { value, form, rust } = argument.lower();
+        let Lowered { value, form, rust } = argument.lower(SEALED);
         self.add(form, rust, bytes_of(&value))
     }
 
@@ -121,7 +122,7 @@ impl<'a> Args<'a> {
 
     /// Declares that the kernel reads memory that is not passed to it directly.
     pub fn reads<T: Pod, const N: usize>(&mut self, view: impl Into<View<'a, T, N>>) -> &mut Self {
-        self.declared.push(view.into().lower().form);
+        self.declared.push(view.into().lower(SEALED).form);
         self
     }
 
@@ -130,7 +131,7 @@ impl<'a> Args<'a> {
         &mut self,
         view: impl Into<ViewMut<'a, T, N>>,
     ) -> &mut Self {
-        self.declared.push(view.into().lower().form);
+        self.declared.push(view.into().lower(SEALED).form);
         self
     }
 }
@@ -183,7 +184,7 @@ impl fmt::Debug for Args<'_> {
 }
 
 impl<'a, 'b: 'a> Arguments<'a, Args<'static>> for &Args<'b> {
-    fn pack(self, packer: &mut Packer<'a>) -> Result<()> {
+    fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
         packer.expect(self.passed.len())?;
         for Lowered { value, form, rust } in &self.passed {
             packer.push(form, *rust, &self.bytes[value.clone()])?;
@@ -196,14 +197,14 @@ impl<'a, 'b: 'a> Arguments<'a, Args<'static>> for &Args<'b> {
 }
 
 impl<'a, 'b: 'a> Arguments<'a, Args<'static>> for &mut Args<'b> {
-    fn pack(self, packer: &mut Packer<'a>) -> Result<()> {
-        (&*self).pack(packer)
+    fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
+        (&*self).pack(packer, SEALED)
     }
 }
 
 impl<'a, 'b: 'a> Arguments<'a, Args<'static>> for Args<'b> {
-    fn pack(self, packer: &mut Packer<'a>) -> Result<()> {
-        (&self).pack(packer)
+    fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
+        (&self).pack(packer, SEALED)
     }
 }
 

@@ -12,6 +12,7 @@ use offhand_core::ErrorKind;
 
 use super::geometry::Geometry;
 use super::{Parameter, Passing};
+use crate::sealed::{SEALED, Sealed};
 use crate::stream::{Use, run_as_task};
 use crate::{Result, Stream, cpu};
 
@@ -48,10 +49,10 @@ impl ThreadBlock {
 ///
 /// `Kind` only keeps the implementations apart, and is always inferred.
 pub trait HostParameter<Kind>: Copy + 'static {
-    #[doc(hidden)]
-    fn describe() -> Parameter;
-    #[doc(hidden)]
-    fn read(bytes: &[u8]) -> Self;
+    /// What a launch checks its argument against. Sealed.
+    fn describe(_: Sealed) -> Parameter;
+    /// Takes it from the start of some bytes. Sealed.
+    fn read(bytes: &[u8], _: Sealed) -> Self;
 }
 
 fn parameter<Whole, T: 'static>(passing: Passing) -> Parameter {
@@ -61,12 +62,12 @@ fn parameter<Whole, T: 'static>(passing: Passing) -> Parameter {
 macro_rules! parameters {
     ($([$($generics:tt)*] $type:ty, $kind:ty: $element:ty, $passing:ident, |$bytes:ident| $read:expr;)*) => {$(
         impl<$($generics)*> HostParameter<$kind> for $type {
-            fn describe() -> Parameter {
+            fn describe(_: Sealed) -> Parameter {
                 parameter::<Self, $element>(Passing::$passing)
             }
 
             #[inline]
-            fn read($bytes: &[u8]) -> Self {
+            fn read($bytes: &[u8], _: Sealed) -> Self {
                 $read
             }
         }
@@ -76,18 +77,18 @@ macro_rules! parameters {
 parameters! {
     [T: Pod] T, (): T, Value, |bytes| bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()]);
     [] bool, bool: bool, Value, |bytes| bytes[0] != 0;
-    [T: 'static] *const T, usize: T, ConstPointer, |bytes| <usize as HostParameter<()>>::read(bytes) as _;
-    [T: 'static] *mut T, usize: T, MutPointer, |bytes| <usize as HostParameter<()>>::read(bytes) as _;
+    [T: 'static] *const T, usize: T, ConstPointer, |bytes| <usize as HostParameter<()>>::read(bytes, SEALED) as _;
+    [T: 'static] *mut T, usize: T, MutPointer, |bytes| <usize as HostParameter<()>>::read(bytes, SEALED) as _;
 }
 
 /// A closure that takes a [`ThreadBlock`] and then up to 16 [`HostParameter`]s.
 ///
 /// `Kinds` only keeps the implementations apart, and is always inferred.
 pub trait HostKernel<Kinds>: Send + Sync + 'static {
-    #[doc(hidden)]
-    fn parameters() -> Vec<Parameter>;
-    #[doc(hidden)]
-    fn run(&self, block: ThreadBlock, arguments: &[u8], offsets: &[u32]);
+    /// What a launch checks its arguments against. Sealed.
+    fn parameters(_: Sealed) -> Vec<Parameter>;
+    /// Runs one block. Sealed.
+    fn run(&self, block: ThreadBlock, arguments: &[u8], offsets: &[u32], _: Sealed);
 }
 
 macro_rules! closures {
@@ -103,15 +104,15 @@ macro_rules! closures {
         where
             F: Fn(ThreadBlock, $($name),*) + Send + Sync + 'static,
         {
-            fn parameters() -> Vec<Parameter> {
-                vec![$($name::describe()),*]
+            fn parameters(_: Sealed) -> Vec<Parameter> {
+                vec![$($name::describe(SEALED)),*]
             }
 
             #[inline]
             #[allow(non_snake_case, unused_variables, reason = "each offset is named for its type")]
-            fn run(&self, block: ThreadBlock, arguments: &[u8], offsets: &[u32]) {
+            fn run(&self, block: ThreadBlock, arguments: &[u8], offsets: &[u32], _: Sealed) {
                 let &[$($name),*] = offsets else { unreachable!("the count was checked") };
-                self(block, $($name::read(&arguments[$name as usize..])),*);
+                self(block, $($name::read(&arguments[$name as usize..], SEALED)),*);
             }
         }
     };
@@ -130,7 +131,9 @@ pub(super) struct Closure(Arc<Body>);
 
 impl Closure {
     pub fn new<Kinds>(kernel: impl HostKernel<Kinds>) -> Self {
-        Self(Arc::new(move |block, arguments, offsets| kernel.run(block, arguments, offsets)))
+        Self(Arc::new(move |block, arguments, offsets| {
+            kernel.run(block, arguments, offsets, SEALED)
+        }))
     }
 
     /// Queues a run of the whole grid.

@@ -9,23 +9,23 @@ use super::{Args, Arguments, Passing};
 use crate::Result;
 use crate::dlpack::DataType;
 use crate::dlpack::erased::AnyView;
+use crate::sealed::Sealed;
 use offhand_compile::parameter::RustType;
 
 /// How many arguments a kernel is passed, and a function that gives them in order.
-#[doc(hidden)]
 pub struct AnyArguments<F>(pub usize, pub F);
 
 impl<'a, F: FnOnce(AnyPacker<'_, 'a>) -> Result<()>> Arguments<'a, AnyPacker<'static, 'static>>
     for AnyArguments<F>
 {
     #[inline]
-    fn pack(self, packer: &mut Packer<'a>) -> Result<()> {
+    fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
         packer.expect(self.0)?;
         self.1(AnyPacker(packer))
     }
 }
 
-#[doc(hidden)]
+/// Takes the arguments of an [`AnyArguments`], and checks each against its parameter.
 pub struct AnyPacker<'p, 'a>(&'p mut Packer<'a>);
 
 impl<'a> AnyPacker<'_, 'a> {
@@ -35,11 +35,13 @@ impl<'a> AnyPacker<'_, 'a> {
         self.0.push(&Form::Value, Some(rust_type(data_type, value.len())), value)
     }
 
+    /// Passes a null pointer.
     #[inline]
     pub fn null(&mut self) -> Result<()> {
         self.0.push(&Form::Null, None, &[])
     }
 
+    /// Passes a pointer to the first element of a view.
     #[inline(always)]
     pub fn view(&mut self, view: &AnyView<'a>) -> Result<()> {
         if view.writable && self.0.parameter().passing == Passing::MutPointer {
@@ -60,7 +62,6 @@ impl<'a> AnyPacker<'_, 'a> {
 
 impl<'a> Args<'a> {
     /// [`reads`](Self::reads) or [`writes`](Self::writes).
-    #[doc(hidden)]
     pub fn declare_any(&mut self, view: &AnyView<'a>, writes: bool) -> Result<()> {
         self.declared.push(Form::Memory(declared(view, writes)?));
         Ok(())

@@ -7,6 +7,7 @@ use offhand_core::{Error, refuse};
 use super::arguments::Packer;
 use super::geometry::Geometry;
 use super::{Arguments, Kernel, Launch};
+use crate::sealed::SEALED;
 use crate::stream::Use;
 use crate::{Chain, Result, Stream};
 
@@ -34,7 +35,7 @@ impl Stream {
                 refuse!(InvalidArgument, "{} was compiled for {}", kernel.name(), home.id);
             }
             let mut packer = Packer::new(kernel);
-            arguments.pack(&mut packer)?;
+            arguments.pack(&mut packer, SEALED)?;
             // SAFETY: the caller's promise.
             unsafe { self.launch_packed(kernel, &launch, &mut packer) }
         })

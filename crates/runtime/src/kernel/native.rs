@@ -8,6 +8,7 @@ use super::module::Contents;
 use super::unit::Unit;
 use super::{Kernel, Module, Parameter};
 use crate::interop::{BorrowedHandle, Handle};
+use crate::sealed::SEALED;
 use crate::{Device, Result};
 use offhand_compile::image::{Holds, MOST_PARAMETER_BYTES, Slot};
 
@@ -61,7 +62,7 @@ impl Device {
     /// ordered with ours by the caller. A borrowed one stays loaded until the result and its kernels
     /// are dropped and their work is done. One that is handed over is not unloaded by anyone else.
     pub unsafe fn adopt_module(&self, module: impl Handle<Module>) -> Result<Module> {
-        let (device, (handle, ownership)) = (self.0, module.split());
+        let (device, (handle, ownership)) = (self.0, module.split(SEALED));
         device.operation("adopt_module", || {
             let raw = RawModule(handle.of(device.id.backend)?);
             device.native()?;

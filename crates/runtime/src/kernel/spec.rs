@@ -9,6 +9,7 @@ use super::closure::Closure;
 use super::image::Loaded;
 use super::unit::Unit;
 use super::{HostKernel, Image, Kernel, Parameter, Source};
+use crate::sealed::SEALED;
 use crate::{Device, Result};
 
 /// The forms of one kernel: binary images, source, and a Rust closure for the host.
@@ -60,7 +61,7 @@ impl KernelSpec {
     /// Sets the closure, which needs no C++ compiler. It is called once for each block, on several
     /// threads at once, under the rules of a host task. A panic becomes the stream's error.
     pub fn host<Kinds, K: HostKernel<Kinds>>(self, closure: K) -> Self {
-        Self { host: Some((Closure::new(closure), K::parameters())), ..self }
+        Self { host: Some((Closure::new(closure), K::parameters(SEALED))), ..self }
     }
 }
 

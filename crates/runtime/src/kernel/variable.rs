@@ -1,4 +1,5 @@
 //! `__device__` and `__constant__` variables, as Rust sees them.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::ops::{Deref, Range};
@@ -9,6 +10,7 @@ use offhand_core::refuse;
 
 use super::Parameter;
 use super::unit::Unit;
+use crate::memory::{Element, Layout};
 use crate::stream::Mode;
 use crate::{Buffer, Result, View, ViewMut};
 use offhand_compile::parameter::RustType;
@@ -73,12 +75,13 @@ impl<T: Pod> Variable<T> {
         if !range.start.is_multiple_of(align_of::<T>()) {
             refuse!(Misaligned, "{name} is at {:#x}, which does not suit {given}", range.start);
         }
-        let mut layout = View::of_host(range.start as *mut T, [bytes / rust.bytes])?.layout();
-        layout.whole = false;
+        let (packed, _) = Layout::new(Element::new::<T>(), [bytes / rust.bytes], 1)?;
+        let layout = Layout { address: range.start, whole: false, ..packed };
         let Some(_claim) = unit.claim_variable(range) else {
             refuse!(Overlap, "another handle to {name} is alive; use that one, or drop it first");
         };
-        Ok(Self { buffer: Buffer::new(unit.storage.clone(), layout), _claim })
+        // SAFETY: the range is the unit's variable, and the claim is the only one.
+        Ok(Self { buffer: unsafe { Buffer::new(unit.storage.clone(), layout) }, _claim })
     }
 
     /// All of it, to write.

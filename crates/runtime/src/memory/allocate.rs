@@ -73,7 +73,8 @@ impl Stream {
         self.operation("zeros", || {
             let (storage, layout) = self.reserve::<T, N>(allocation.into(), shape.extents())?;
             self.fill_operand(&storage.whole().operand(), &[0])?;
-            Ok(Buffer::new(storage, layout))
+            // SAFETY: the storage is new, and was sized for the layout.
+            Ok(unsafe { Buffer::new(storage, layout) })
         })
     }
 
@@ -144,8 +145,9 @@ impl Stream {
         allocation: Allocation,
         shape: [usize; N],
     ) -> Result<Buffer<T, N>> {
-        self.reserve::<T, N>(allocation, shape)
-            .map(|(storage, layout)| Buffer::new(storage, layout))
+        let (storage, layout) = self.reserve::<T, N>(allocation, shape)?;
+        // SAFETY: the storage is new, and was sized for the layout.
+        Ok(unsafe { Buffer::new(storage, layout) })
     }
 
     #[inline(always)]
@@ -184,6 +186,7 @@ impl SharedStorage {
     pub fn whole(&self) -> View<'_, u8> {
         let (address, shape) = (self.address, [self.bytes]);
         let layout = Layout { address, shape, pitches: [1], whole: true, aliased: false };
-        View::new(Some(self.borrow()), layout)
+        // SAFETY: these are the storage's own bounds.
+        unsafe { View::new(Some(self.borrow()), layout) }
     }
 }

@@ -1,4 +1,5 @@
 //! Owned arrays.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -31,9 +32,10 @@ pub struct Buffer<T, const N: usize = 1> {
 }
 
 impl<T: Pod, const N: usize> Buffer<T, N> {
-    /// The caller vouches that the layout's elements lie in the storage, and are no other buffer's.
+    /// # Safety
+    /// The layout's elements lie in the storage, and are no other buffer's.
     #[inline]
-    pub(crate) fn new(storage: SharedStorage, layout: Layout<N>) -> Self {
+    pub(crate) unsafe fn new(storage: SharedStorage, layout: Layout<N>) -> Self {
         Self { storage, layout, elements: PhantomData }
     }
 
@@ -63,13 +65,15 @@ impl<T: Pod, const N: usize> Buffer<T, N> {
     /// All of it, read-only.
     #[inline]
     pub fn view(&self) -> View<'_, T, N> {
-        View::new(Some(self.storage.borrow()), self.layout)
+        // SAFETY: a buffer's elements lie in its storage.
+        unsafe { View::new(Some(self.storage.borrow()), self.layout) }
     }
 
     /// All of it, to write.
     #[inline]
     pub fn view_mut(&mut self) -> ViewMut<'_, T, N> {
-        self.view().assume_exclusive()
+        // SAFETY: they are no other buffer's, and this borrow is exclusive.
+        unsafe { self.view().assume_exclusive() }
     }
 
     /// [`cast`](Self::cast), keeping ownership.

@@ -205,7 +205,8 @@ impl Device {
                 _ => open(device, &handle, bytes)?,
             };
             let layout = Layout { address: storage.address, aliased: true, ..layout };
-            Ok(Buffer::new(storage, layout.cast(element, element)?))
+            // SAFETY: the storage was opened for this layout, and the caller orders its other users.
+            Ok(unsafe { Buffer::new(storage, layout.cast(element, element)?) })
         })
     }
 }

@@ -97,7 +97,8 @@ impl Device {
         let empty = Block { address, device_address: address, bytes, kind, buffer_id: 0 };
         let storage: SharedStorage =
             Storage::external(device, block.unwrap_or(empty), claim, release);
-        Ok(Registered { buffer: Buffer::new(storage, layout), pin })
+        // SAFETY: the storage is the owner's slice, which nothing else can reach.
+        Ok(Registered { buffer: unsafe { Buffer::new(storage, layout) }, pin })
     }
 }
 

@@ -255,7 +255,9 @@ impl Stream {
                 )
             })?;
             cpu::prepare_fresh(elements.spare_capacity_mut());
-            let destination = View::<T, N>::of_host(elements.as_mut_ptr(), source.shape())?;
+            // SAFETY: the vector has room for them, and is only written.
+            let destination =
+                unsafe { View::<T, N>::of_host(elements.as_mut_ptr(), source.shape()) }?;
             self.copy_operands(&source.operand(), &destination.operand())?;
             // SAFETY: a copy into a borrowed slice is complete when it returns.
             unsafe { elements.set_len(len) };

@@ -8,8 +8,8 @@ use offhand_vendor_parts::{CUDA_12, Part, ROCM_6, WHEEL_12, WHEEL_13};
 
 /// The oldest and newest NVRTC 12, NVRTC 13, and hipRTC for each size of wavefront.
 static COMPILERS: LazyLock<[Box<dyn Compiler>; 5]> = LazyLock::new(|| {
-    let nvrtc = |part: Part, target| offhand_cuda::compiler_at(part.install().unwrap(), target);
-    let hiprtc = |target| offhand_rocm::compiler_at(ROCM_6.install().unwrap(), target);
+    let nvrtc = |part: Part, target| part.nvrtc(target);
+    let hiprtc = |target| ROCM_6.hiprtc(target);
     let nvidia = [(WHEEL_12, "sm_70"), (CUDA_12, "sm_80"), (WHEEL_13, "sm_90")];
     let [a, b, c] = nvidia.map(|(part, target)| nvrtc(part, target));
     [a, b, c, hiprtc("gfx942"), hiprtc("gfx1100")].map(Result::unwrap)

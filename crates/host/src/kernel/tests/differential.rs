@@ -41,7 +41,8 @@ fn build(source: &str, levels: &'static [Level]) -> RawModule {
         name_expressions: &[],
     };
     let compiled = compiler.compile(&request).unwrap_or_else(|error| panic!("{}", error.message()));
-    load(&compiled.image).unwrap()
+    // SAFETY: our compiler made it.
+    unsafe { load(&compiled.image) }.unwrap()
 }
 
 fn is_split(function: Function) -> bool {

@@ -57,7 +57,8 @@ fn name_expressions_give_itanium_names_limits_and_variables() {
         } }";
     let compiled = compile(source, &["n::k<int, 3>", "n::bias"]).unwrap();
     assert_eq!(compiled.lowered_names, ["_ZN1n1kIiLi3EEEvPT_", "_ZN1n4biasE"]);
-    let module = load(&compiled.image).unwrap();
+    // SAFETY: our compiler made it.
+    let module = unsafe { load(&compiled.image) }.unwrap();
     let kernel = find(module, &compiled.lowered_names[0]);
     assert_eq!((kernel.threads_per_block, kernel.static_shared_bytes), (6, 12));
     assert_eq!(run(kernel, 1, 3).unwrap(), [16, 15, 14]);
@@ -84,7 +85,8 @@ fn failures_in_a_kernel_are_errors_and_leave_the_scheduler_usable() {
             int sum = __shfl_xor_sync(~0u, threadIdx.x, 1) + __syncthreads_count(threadIdx.x % 2);
             out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
         } }"#;
-    let module = load(&compile(source, &[]).unwrap().image).unwrap();
+    // SAFETY: our compiler made it.
+    let module = unsafe { load(&compile(source, &[]).unwrap().image) }.unwrap();
     for (name, cause) in [
         (
             "asserts",

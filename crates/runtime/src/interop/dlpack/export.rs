@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::erased::{AnyView, Array};
 use super::{DataType, Element, MAX_RANK, ManagedTensor, Tensor, data_type, describe, handshake};
 use crate::memory::Operand;
+use crate::sealed::{SEALED, Sealed};
 use crate::stream::{Mode, Pending, capture};
 use crate::{Buffer, Result, Stream, View, ViewMut, fork, reaper};
 
@@ -65,26 +66,35 @@ impl Request {
 
 /// What can be exported: a view, or a reference to a buffer or a [`Tensor`]. The export is
 /// read-only unless that is mutable.
+///
+/// Only the unsafe [`Stream::export_dlpack`] gives the elements a second name:
+///
+/// ```compile_fail,E0061
+/// # use offhand_runtime::dlpack::Exportable;
+/// # let stream = offhand_host::devices()[0].stream().unwrap();
+/// let mut buffer = stream.upload(&[1u32]).unwrap();
+/// let alias = (&mut buffer).share();
+/// ```
 pub trait Exportable: Sized {
-    #[doc(hidden)]
-    fn share(self) -> Result<Tensor>;
+    /// A second name for the elements, which no borrow protects. Sealed.
+    fn share(self, _: Sealed) -> Result<Tensor>;
 
     /// What `__dlpack_device__` returns for it: a `DLDeviceType`, and an id.
     fn dlpack_device(self) -> Result<(i32, i32)> {
-        self.share().map(|tensor| tensor.dlpack_device())
+        self.share(SEALED).map(|tensor| tensor.dlpack_device())
     }
 }
 
 fn share<T: Element, const N: usize>(view: View<'_, T, N>, writable: bool) -> Result<Tensor> {
     let Operand { storage, address, shape, pitches, whole, .. } = view.operand();
     let array = Array { address, data_type: data_type::of::<T>()?, shape, pitches };
-    AnyView::new(array, array.measure()?, (storage, None), whole, writable).share()
+    AnyView::new(array, array.measure()?, (storage, None), whole, writable).alias()
 }
 
 macro_rules! exportable {
     ($([$($generics:tt)*] $type:ty, |$this:ident| $share:expr;)*) => {$(
         impl<$($generics)*> Exportable for $type {
-            fn share(self) -> Result<Tensor> {
+            fn share(self, _: Sealed) -> Result<Tensor> {
                 let $this = self;
                 $share
             }
@@ -97,9 +107,9 @@ exportable! {
     [T: Element, const N: usize] ViewMut<'_, T, N>, |view| share(view.view(), true);
     [T: Element, const N: usize] &Buffer<T, N>, |buffer| share(buffer.view(), false);
     [T: Element, const N: usize] &mut Buffer<T, N>, |buffer| share(buffer.view(), true);
-    [] &Tensor, |tensor| tensor.part(tensor.array(), false)?.share();
-    [] &mut Tensor, |tensor| tensor.all().share();
-    [] AnyView<'_>, |view| AnyView::share(&view);
+    [] &Tensor, |tensor| tensor.part(tensor.array(), false)?.alias();
+    [] &mut Tensor, |tensor| tensor.all().alias();
+    [] AnyView<'_>, |view| view.alias();
 }
 
 impl Stream {
@@ -121,7 +131,7 @@ impl Stream {
     ) -> Result<ManagedTensor> {
         self.operation("export_dlpack", || {
             capture::forbid("a DLPack export")?;
-            let mut tensor = source.share()?;
+            let mut tensor = source.share(SEALED)?;
             request.data_type.map_or(Ok(()), |data_type| tensor.reinterpret(data_type))?;
             if request.legacy && !tensor.writable {
                 refuse!(Unsupported, "a legacy DLPack struct cannot say that it is read-only");

@@ -5,7 +5,6 @@
 
 mod data_type;
 mod describe;
-#[doc(hidden)]
 pub mod erased;
 mod export;
 mod handshake;

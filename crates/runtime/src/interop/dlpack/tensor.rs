@@ -92,13 +92,15 @@ impl Tensor {
     /// All of it, read-only. `T` and `N` must be its type and rank; a scalar is one element of 1-D.
     pub fn view<T: Element, const N: usize>(&self) -> Result<View<'_, T, N>> {
         let layout = self.layout::<T, N>().map_err(|error| error.during("view"))?;
-        Ok(View::new(Some(self.storage.borrow()), layout))
+        // SAFETY: the tensor was checked against its memory, which it holds.
+        Ok(unsafe { View::new(Some(self.storage.borrow()), layout) })
     }
 
     /// [`view`](Self::view), to write. It is refused if the tensor is read-only, or broadcast.
     pub fn view_mut<T: Element, const N: usize>(&mut self) -> Result<ViewMut<'_, T, N>> {
         self.all().check_writable().map_err(|error| error.during("view_mut"))?;
-        self.view().map(View::assume_exclusive)
+        // SAFETY: this borrow is exclusive, and whoever made a second tensor of the elements vouched for it.
+        self.view().map(|view| unsafe { view.assume_exclusive() })
     }
 
     fn layout<T: Element, const N: usize>(&self) -> Result<Layout<N>> {
@@ -130,7 +132,7 @@ impl Tensor {
         })
     }
 
-    #[doc(hidden)]
+    /// Where its elements are.
     #[inline]
     pub fn array(&self) -> Array<'_> {
         let Self { address, data_type, .. } = *self;
@@ -143,7 +145,6 @@ impl Tensor {
     }
 
     /// An array that lies within it. It may be written if `writable`, and if the tensor may.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn part<'a>(&'a self, array: Array<'a>, writable: bool) -> Result<AnyView<'a>> {
         if array.is(&self.array()) {

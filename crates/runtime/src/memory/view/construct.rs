@@ -20,29 +20,17 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
         shape: impl Shape<N>,
         pitches: [usize; N],
     ) -> Result<Self> {
-        Self::within(elements.as_ptr() as usize, size_of_val(elements), shape.extents(), pitches)
+        View::from(elements).within(shape.extents(), pitches)
     }
 
-    /// A packed array in host memory that the caller has to itself, and that may be uninitialised.
-    pub(crate) fn of_host(first: *mut T, shape: [usize; N]) -> Result<Self> {
+    /// A packed array in host memory that may be uninitialised.
+    ///
+    /// # Safety
+    /// The caller has the elements to itself for `'a`, and writes them before it reads them.
+    pub(crate) unsafe fn of_host(first: *mut T, shape: [usize; N]) -> Result<Self> {
         let (layout, _) = Layout::new(Self::ELEMENT, shape, 1)?;
-        Ok(Self::new(None, Layout { address: first as usize, ..layout }))
-    }
-
-    fn within(
-        address: usize,
-        bytes: usize,
-        shape: [usize; N],
-        pitches: [usize; N],
-    ) -> Result<Self> {
-        let (layout, reach) = Layout::with_pitches(Self::ELEMENT, address, shape, pitches)?;
-        if reach > bytes {
-            refuse!(
-                OutOfBounds,
-                "{shape:?} elements at pitches of {pitches:?} span {reach} bytes; the slice has {bytes}"
-            );
-        }
-        Ok(Self::new(None, layout))
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Self::new(None, Layout { address: first as usize, ..layout }) })
     }
 
     /// A packed array at a pointer from C, in any memory.
@@ -73,8 +61,9 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
         let view = Layout::with_pitches(Self::ELEMENT, address, shape, pitches).and_then(|found| {
             let (layout, reach) = found;
             // SAFETY: the caller keeps the memory allocated for `'a`.
-            let storage = unsafe { storage_at(address, reach) }?;
-            Ok(Self::new(storage, Layout { aliased: true, ..layout }))
+            unsafe {
+                Ok(Self::new(storage_at(address, reach)?, Layout { aliased: true, ..layout }))
+            }
         });
         view.map_err(|error| error.during("from_raw"))
     }
@@ -96,8 +85,7 @@ impl<'a, T: Pod, const N: usize> ViewMut<'a, T, N> {
         shape: impl Shape<N>,
         pitches: [usize; N],
     ) -> Result<Self> {
-        let (address, bytes) = (elements.as_mut_ptr() as usize, size_of_val(elements));
-        View::within(address, bytes, shape.extents(), pitches)?.into_distinct()
+        ViewMut::from(elements).0.within(shape.extents(), pitches)?.into_distinct()
     }
 
     /// [`View::from_raw`], to write.
@@ -124,10 +112,32 @@ impl<'a, T: Pod, const N: usize> ViewMut<'a, T, N> {
     }
 }
 
+impl<'a, T: Pod> View<'a, T> {
+    /// An array that starts where this packed view does, and must stay within it.
+    fn within<const N: usize>(
+        self,
+        shape: [usize; N],
+        pitches: [usize; N],
+    ) -> Result<View<'a, T, N>> {
+        let (address, bytes) = (self.layout.address, self.operand().bytes());
+        let (layout, reach) = Layout::with_pitches(Self::ELEMENT, address, shape, pitches)?;
+        if reach > bytes {
+            refuse!(
+                OutOfBounds,
+                "{shape:?} elements at pitches of {pitches:?} span {reach} bytes; the slice has {bytes}"
+            );
+        }
+        Ok(self.with(layout))
+    }
+}
+
+/// # Safety
+/// The elements are borrowed for `'a`.
 #[inline]
-fn host_slice<'a, T: Pod>(first: *const T, len: usize) -> View<'a, T> {
+unsafe fn host_slice<'a, T: Pod>(first: *const T, len: usize) -> View<'a, T> {
     let (address, shape, pitches) = (first as usize, [len], [size_of::<T>()]);
-    View::new(None, Layout { address, shape, pitches, whole: false, aliased: false })
+    // SAFETY: the caller's promise.
+    unsafe { View::new(None, Layout { address, shape, pitches, whole: false, aliased: false }) }
 }
 
 macro_rules! conversions {
@@ -142,7 +152,8 @@ macro_rules! conversions {
 }
 
 conversions! {
-    [] &'a [T] => View<'a, T>, |slice| host_slice(slice.as_ptr(), slice.len());
+    // SAFETY: the slice is borrowed for `'a`.
+    [] &'a [T] => View<'a, T>, |slice| unsafe { host_slice(slice.as_ptr(), slice.len()) };
     [] &'a Vec<T> => View<'a, T>, |vec| vec[..].into();
     [const K: usize] &'a [T; K] => View<'a, T>, |array| array[..].into();
     [const N: usize] &'a Buffer<T, N> => View<'a, T, N>, |buffer| buffer.view();
@@ -150,7 +161,8 @@ conversions! {
     [const N: usize] &'a ViewMut<'_, T, N> => View<'a, T, N>, |view| view.view();
     [const N: usize] ViewMut<'a, T, N> => View<'a, T, N>, |view| view.0;
 
-    [] &'a mut [T] => ViewMut<'a, T>, |slice| ViewMut(host_slice(slice.as_mut_ptr(), slice.len()));
+    // SAFETY: the slice is borrowed for `'a`.
+    [] &'a mut [T] => ViewMut<'a, T>, |it| unsafe { ViewMut(host_slice(it.as_mut_ptr(), it.len())) };
     [] &'a mut Vec<T> => ViewMut<'a, T>, |vec| vec.as_mut_slice().into();
     [const K: usize] &'a mut [T; K] => ViewMut<'a, T>, |array| array.as_mut_slice().into();
     [const N: usize] &'a mut Buffer<T, N> => ViewMut<'a, T, N>, |buffer| buffer.view_mut();

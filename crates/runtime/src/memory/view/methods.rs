@@ -5,6 +5,7 @@ use bytemuck::Pod;
 use offhand_core::refuse;
 
 use super::{RangeList, Ranges, Shape, View, ViewMut};
+use crate::sealed::SEALED;
 use crate::stream::Mode;
 use crate::{Buffer, Result};
 
@@ -119,9 +120,9 @@ macro_rules! writing {
             list: L,
         ) -> Result<L::Output<ViewMut<'_, T, N>>> {
             let view = self.view_mut().0;
-            let parts = view.layout.disjoint_parts(list.items());
+            let parts = view.layout.disjoint_parts(list.items(SEALED));
             let parts = parts.map_err(|error| error.during("slices_mut"))?;
-            Ok(L::collect(parts.into_iter().map(|part| ViewMut(view.with(part))).collect()))
+            Ok(L::collect(parts.into_iter().map(|part| ViewMut(view.with(part))).collect(), SEALED))
         }
 
         /// The mutable parts before and from `at` along an axis.

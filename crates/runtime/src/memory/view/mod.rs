@@ -1,4 +1,5 @@
 //! Borrowed windows onto buffers and host slices.
+#![allow(unsafe_code)]
 
 mod construct;
 mod layout;
@@ -54,20 +55,23 @@ pub struct ViewMut<'a, T, const N: usize = 1>(View<'a, T, N>);
 impl<'a, T: Pod, const N: usize> View<'a, T, N> {
     const ELEMENT: Element = Element::new::<T>();
 
-    /// The caller vouches that the layout's elements lie in the storage, or in a borrowed slice.
+    /// # Safety
+    /// The layout's elements lie in the storage, or in host memory that is borrowed for `'a`.
     #[inline]
-    pub(crate) fn new(storage: Option<ArcBorrow<'a, Storage>>, layout: Layout<N>) -> Self {
+    pub(crate) unsafe fn new(storage: Option<ArcBorrow<'a, Storage>>, layout: Layout<N>) -> Self {
         Self { storage, layout, elements: PhantomData }
     }
 
+    /// The same memory in a layout that was derived from this one.
     #[inline]
     fn with<U: Pod, const M: usize>(self, layout: Layout<M>) -> View<'a, U, M> {
-        View::new(self.storage, layout)
+        View { storage: self.storage, layout, elements: PhantomData }
     }
 
-    /// The caller vouches that nothing else uses these elements for `'a`.
+    /// # Safety
+    /// Nothing else uses these elements for `'a`.
     #[inline]
-    pub(crate) fn assume_exclusive(self) -> ViewMut<'a, T, N> {
+    pub(crate) unsafe fn assume_exclusive(self) -> ViewMut<'a, T, N> {
         ViewMut(self)
     }
 

@@ -1,4 +1,5 @@
 //! Views of `ndarray` arrays.
+#![allow(unsafe_code)]
 
 use bytemuck::Pod;
 use ndarray::{ArrayView, ArrayViewMut, Dim, Dimension};
@@ -35,7 +36,8 @@ where
     /// # Ok::<(), offhand_host::Error>(())
     /// ```
     pub fn from_ndarray(array: ArrayView<'a, T, Dim<[usize; N]>>) -> Result<Self> {
-        Ok(View::new(None, layout(array.as_ptr(), array.shape(), array.strides())?))
+        // SAFETY: the array borrows these elements for `'a`.
+        Ok(unsafe { View::new(None, layout(array.as_ptr(), array.shape(), array.strides())?) })
     }
 }
 
@@ -46,6 +48,7 @@ where
     /// [`View::from_ndarray`], to write.
     pub fn from_ndarray(mut array: ArrayViewMut<'a, T, Dim<[usize; N]>>) -> Result<Self> {
         let first = array.as_mut_ptr();
-        Ok(ViewMut(View::new(None, layout(first, array.shape(), array.strides())?)))
+        // SAFETY: the array borrows these elements for `'a`.
+        Ok(ViewMut(unsafe { View::new(None, layout(first, array.shape(), array.strides())?) }))
     }
 }

@@ -8,6 +8,7 @@ use std::ops::{
 use offhand_core::{Error, ErrorKind};
 
 use crate::Result;
+use crate::sealed::{SEALED, Sealed};
 
 /// The extents of an array, slowest dimension first: a `usize` or a `[usize; N]`.
 pub trait Shape<const N: usize> {
@@ -28,23 +29,22 @@ impl<const N: usize> Shape<N> for [usize; N] {
 }
 
 /// Any of Rust's range forms, along one dimension.
-pub trait AxisRange: RangeBounds<usize> {
-    /// Wide enough for one past any index.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn along(&self, extent: usize) -> Range<u128> {
-        let start = match self.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&start) => start as u128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match self.end_bound() {
-            Bound::Included(&end) => end as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => extent as u128,
-        };
-        start..end
-    }
+pub trait AxisRange: RangeBounds<usize> {}
+
+/// Wide enough for one past any index.
+#[inline(always)]
+fn along(range: &impl AxisRange, extent: usize) -> Range<u128> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start as u128,
+        Bound::Excluded(&start) => start as u128 + 1,
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&end) => end as u128 + 1,
+        Bound::Excluded(&end) => end as u128,
+        Bound::Unbounded => extent as u128,
+    };
+    start..end
 }
 
 impl AxisRange for Range<usize> {}
@@ -57,21 +57,21 @@ impl AxisRange for RangeFull {}
 /// A box in an `N`-dimensional array: a range, an array of ranges, or a tuple such as
 /// `(0..1, .., 2..)`.
 pub trait Ranges<const N: usize> {
-    #[doc(hidden)]
-    fn within(&self, shape: &[usize; N]) -> [Range<u128>; N];
+    /// The box in an array of this shape, not yet checked. Sealed.
+    fn within(&self, shape: &[usize; N], _: Sealed) -> [Range<u128>; N];
 }
 
 impl<R: AxisRange> Ranges<1> for R {
     #[inline(always)]
-    fn within(&self, shape: &[usize; 1]) -> [Range<u128>; 1] {
-        [self.along(shape[0])]
+    fn within(&self, shape: &[usize; 1], _: Sealed) -> [Range<u128>; 1] {
+        [along(self, shape[0])]
     }
 }
 
 impl<R: AxisRange, const N: usize> Ranges<N> for [R; N] {
     #[inline(always)]
-    fn within(&self, shape: &[usize; N]) -> [Range<u128>; N] {
-        std::array::from_fn(|axis| self[axis].along(shape[axis]))
+    fn within(&self, shape: &[usize; N], _: Sealed) -> [Range<u128>; N] {
+        std::array::from_fn(|axis| along(&self[axis], shape[axis]))
     }
 }
 
@@ -79,8 +79,8 @@ macro_rules! tuple_ranges {
     ($($rank:literal: ($($range:ident $axis:tt),+);)*) => {$(
         impl<$($range: AxisRange),+> Ranges<$rank> for ($($range,)+) {
             #[inline(always)]
-            fn within(&self, shape: &[usize; $rank]) -> [Range<u128>; $rank] {
-                [$(self.$axis.along(shape[$axis])),+]
+            fn within(&self, shape: &[usize; $rank], _: Sealed) -> [Range<u128>; $rank] {
+                [$(along(&self.$axis, shape[$axis])),+]
             }
         }
     )*};
@@ -101,7 +101,7 @@ pub(super) fn resolve<const N: usize>(
     ranges: &impl Ranges<N>,
     shape: &[usize; N],
 ) -> Result<[Range<usize>; N]> {
-    let wide = ranges.within(shape);
+    let wide = ranges.within(shape, SEALED);
     let fits = |axis: usize| {
         (wide[axis].start <= wide[axis].end) & (wide[axis].end <= shape[axis] as u128)
     };
@@ -119,22 +119,22 @@ pub trait RangeList<const N: usize> {
     /// A value for each box.
     type Output<V>;
 
-    #[doc(hidden)]
-    fn items(self) -> impl Iterator<Item = Self::Item>;
+    /// The boxes. Sealed.
+    fn items(self, _: Sealed) -> impl Iterator<Item = Self::Item>;
 
-    #[doc(hidden)]
-    fn collect<V>(values: Vec<V>) -> Self::Output<V>;
+    /// Wraps a value for each box. Sealed.
+    fn collect<V>(values: Vec<V>, _: Sealed) -> Self::Output<V>;
 }
 
 impl<R: Ranges<N>, const N: usize, const K: usize> RangeList<N> for [R; K] {
     type Item = R;
     type Output<V> = [V; K];
 
-    fn items(self) -> impl Iterator<Item = R> {
+    fn items(self, _: Sealed) -> impl Iterator<Item = R> {
         self.into_iter()
     }
 
-    fn collect<V>(values: Vec<V>) -> [V; K] {
+    fn collect<V>(values: Vec<V>, _: Sealed) -> [V; K] {
         values.try_into().unwrap_or_else(|_| unreachable!("there is a value for each item"))
     }
 }
@@ -145,12 +145,12 @@ macro_rules! vec_range_lists {
             type Item = R;
             type Output<V> = Vec<V>;
 
-            fn items(self) -> impl Iterator<Item = R> {
+            fn items(self, _: Sealed) -> impl Iterator<Item = R> {
                 let $this = self;
                 $items
             }
 
-            fn collect<V>(values: Vec<V>) -> Vec<V> {
+            fn collect<V>(values: Vec<V>, _: Sealed) -> Vec<V> {
                 values
             }
         }
@@ -166,7 +166,7 @@ vec_range_lists! {
 
 #[cold]
 fn out_of_bounds<const N: usize>(ranges: &impl Ranges<N>, shape: [usize; N], axis: usize) -> Error {
-    let (range, extent) = (&ranges.within(&shape)[axis], shape[axis]);
+    let (range, extent) = (&ranges.within(&shape, SEALED)[axis], shape[axis]);
     let place = if N == 1 { String::new() } else { format!(" along axis {axis}") };
     let message = format!("{range:?} is not a range within {extent} elements{place}");
     Error::new(ErrorKind::OutOfBounds, message)

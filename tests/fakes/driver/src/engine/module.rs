@@ -74,7 +74,8 @@ impl Call {
     pub fn load_module(self, image: &[u8]) -> Result<usize> {
         let context = self.context()?;
         let Image { binary, runs, .. } = Image::read(self, image)?;
-        let raw = host::load(&binary.code).map_err(|_| INVALID_IMAGE)?;
+        // SAFETY: the fake compilers make their images with the host's.
+        let raw = unsafe { host::load(&binary.code) }.map_err(|_| INVALID_IMAGE)?;
         let module =
             Module { context, raw, runs, symbols: binary.symbols, variables: Mutex::default() };
         Ok(self.objects.lock().modules.insert(Arc::new(module)))

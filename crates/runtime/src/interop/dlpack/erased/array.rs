@@ -9,8 +9,11 @@ use crate::memory::{Element, Layout, MAX_BYTES};
 /// A description that nothing has checked.
 #[derive(Clone, Copy, Debug)]
 pub struct Array<'a> {
+    /// Its first element.
     pub address: usize,
+    /// The type of its elements.
     pub data_type: DataType,
+    /// The extents, slowest dimension first.
     pub shape: &'a [usize],
     /// In bytes.
     pub pitches: &'a [usize],

@@ -1,7 +1,7 @@
-//! Views whose type and rank are values, for bindings to other languages. Not a stable interface.
+//! Views whose type and rank are values, for bindings to other languages.
 //!
-//! No borrow protects them, so all work on them is unsafe: the caller keeps the host's own accesses
-//! apart from it.
+//! No borrow protects them, so all work on them is unsafe. Offhand orders that work against its
+//! other work, from any thread; the caller keeps the host's own accesses apart from it.
 
 mod array;
 mod view;

@@ -13,6 +13,7 @@ use crate::dlpack::{DataType, MAX_RANK, Tensor};
 use crate::memory::{Operand, Storage, listed_at, storage_at};
 use crate::stream::Mode;
 
+/// A view whose type and rank are values. It comes from [`Tensor::part`], or from an address.
 #[derive(Clone, Copy)]
 pub struct AnyView<'a> {
     /// It is not marked as aliased: a copy looks for overlap itself.
@@ -89,7 +90,7 @@ impl<'a> AnyView<'a> {
     }
 
     /// A tensor of the same elements, which holds their memory.
-    pub(in crate::interop::dlpack) fn share(&self) -> Result<Tensor> {
+    pub(in crate::interop::dlpack) fn alias(&self) -> Result<Tensor> {
         let Operand { storage, address, element_bytes, shape, pitches, whole, .. } = self.operand;
         let Some(storage) = storage else {
             refuse!(InvalidArgument, "borrowed host memory cannot be exported; register it");

@@ -1,6 +1,5 @@
 //! Allocation, copies and fills, on the same paths as those of typed views.
 #![allow(unsafe_code)]
-#![allow(clippy::missing_safety_doc, reason = "the parent module has the contract")]
 
 use offhand_core::refuse;
 
@@ -11,7 +10,9 @@ use crate::{Allocation, Buffer, Device, Result, Stream};
 
 impl Tensor {
     /// [`Stream::zeros_in`], or unless `zeroed`, [`Stream::uninit_in`].
-    #[doc(hidden)]
+    ///
+    /// # Safety
+    /// Unless `zeroed`, no element is read before it is written.
     #[inline]
     pub unsafe fn allocate(
         stream: &Stream,
@@ -59,6 +60,9 @@ impl Tensor {
 
 impl AnyView<'_> {
     /// [`Stream::copy`].
+    ///
+    /// # Safety
+    /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
     #[inline]
     pub unsafe fn queue_copy(&self, destination: &AnyView<'_>, stream: &Stream) -> Result<()> {
         stream.operation("copy", || {
@@ -68,6 +72,9 @@ impl AnyView<'_> {
     }
 
     /// [`Device::copy`].
+    ///
+    /// # Safety
+    /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
     #[inline]
     pub unsafe fn copy(&self, destination: &AnyView<'_>, device: &Device) -> Result<()> {
         device.0.operation("copy", || {
@@ -92,6 +99,9 @@ impl AnyView<'_> {
     }
 
     /// [`Stream::fill`], with a value that has the size of an element.
+    ///
+    /// # Safety
+    /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
     #[inline]
     pub unsafe fn fill(&self, value: &[u8], stream: &Stream) -> Result<()> {
         assert_eq!(value.len(), self.operand.element_bytes);
