@@ -17,11 +17,13 @@ pub struct Options {
 pub fn report(options: &Options) -> Result<String> {
     let (devices, backends) = (offhand::devices(), offhand::backends());
     let default = offhand::default_device();
+    let form = offhand::source_form().map_or_else(|error| error.to_string(), |it| it.to_string());
     if options.json {
         let report = json!({
             "devices": devices.iter().map(device_json).collect::<Value>(),
             "backends": backends.iter().map(backend_json).collect::<Value>(),
             "default_device": default.ok().map(|device| device.id().to_string()),
+            "cpu_kernels": form,
         });
         return Ok(format!("{report:#}"));
     }
@@ -32,6 +34,7 @@ pub fn report(options: &Options) -> Result<String> {
         Ok(device) => writeln!(text, "\nDefault device: {}", device.id())?,
         Err(error) => writeln!(text, "\nNo default device: {error}")?,
     }
+    writeln!(text, "CPU kernels: {form}")?;
     peer_matrix(&mut text, &devices)?;
     text += "\nBackends\n";
     for BackendStatus { kind, state, reason } in &backends {

@@ -1,5 +1,7 @@
 //! The contract of a kernel compiler.
 
+use std::fmt;
+
 use crate::Result;
 
 /// One translation unit of CUDA or HIP C++.
@@ -36,4 +38,34 @@ pub trait Compiler: Send + Sync {
     /// Compiles. A rejected source is an [`ErrorKind::Compile`](crate::ErrorKind::Compile) whose
     /// message is the log.
     fn compile(&self, request: &CompileRequest<'_>) -> Result<Compiled>;
+}
+
+/// How a kernel runs.
+///
+/// ```
+/// let form = offhand_core::Form::Plain("checking mode is on".into());
+/// assert_eq!(form.to_string(), "plain form, because checking mode is on");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Form {
+    /// As a GPU's own code.
+    Native,
+    /// On the CPU, as vector code. It names the clang that compiles it.
+    Warp(String),
+    /// On the CPU, a thread at a time, which is far slower. It gives the reason.
+    Plain(String),
+    /// On the CPU, as a Rust closure.
+    Closure,
+}
+
+impl fmt::Display for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Native => f.write_str("native form"),
+            Self::Warp(clang) => write!(f, "warp form, by {clang}"),
+            Self::Plain(reason) => write!(f, "plain form, because {reason}"),
+            Self::Closure => f.write_str("Rust closure"),
+        }
+    }
 }

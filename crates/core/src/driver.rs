@@ -28,8 +28,8 @@ use std::sync::Arc;
 use crate::graph::Graphs;
 use crate::layout::{CopyShape, Region};
 use crate::{
-    Advice, Compiler, DeviceId, DeviceInfo, Error, ErrorKind, MemoryKind, PointerInfo, Priority,
-    Result,
+    Advice, Compiler, DeviceId, DeviceInfo, Error, ErrorKind, Form, MemoryKind, PointerInfo,
+    Priority, Result,
 };
 
 macro_rules! handles {
@@ -309,6 +309,15 @@ pub unsafe trait Driver: Send + Sync + 'static {
     unsafe fn unload_module(&self, module: RawModule) -> Result<()>;
     /// Finds a kernel by its symbol.
     unsafe fn function(&self, module: RawModule, symbol: &CStr) -> Result<Function>;
+    /// How a kernel runs.
+    unsafe fn form(&self, _function: RawFunction) -> Form {
+        Form::Native
+    }
+    /// Compiles a kernel of [`Form::Warp`] for blocks of a shape, unless that is done. Called with
+    /// no lock held, before each launch of one.
+    unsafe fn prepare(&self, _function: RawFunction, _block: [u32; 3]) -> Result<()> {
+        Ok(())
+    }
     /// Finds a `__device__` or `__constant__` variable by its symbol.
     unsafe fn variable(&self, module: RawModule, symbol: &CStr) -> Result<Block>;
     /// Opts a kernel in to this much dynamic shared memory.

@@ -13,7 +13,7 @@ mod memory;
 pub mod native;
 pub mod openmp;
 
-pub use compiler::{CompileRequest, Compiled, Compiler};
+pub use compiler::{CompileRequest, Compiled, Compiler, Form};
 pub use device::{
     BackendKind, BackendState, BackendStatus, DeviceId, DeviceInfo, Limits, Priority,
 };

@@ -18,7 +18,7 @@ pub mod mpi;
 
 use offhand_core::refuse;
 #[cfg(feature = "host")]
-pub use offhand_host::{Fault, Simulation};
+pub use offhand_host::{Fault, Simulation, source_form};
 pub use offhand_runtime::api::*;
 use offhand_runtime::backend::Backend;
 

@@ -10,7 +10,9 @@ use offhand_core::driver::{
     RawEvent, RawFunction, RawModule, RawStream, Release,
 };
 use offhand_core::graph::Graphs;
-use offhand_core::{Advice, Compiler, DeviceId, DeviceInfo, MemoryKind, Priority, Result, refuse};
+use offhand_core::{
+    Advice, Compiler, DeviceId, DeviceInfo, Form, MemoryKind, Priority, Result, refuse,
+};
 
 use crate::check::{Checker, Faults};
 use crate::event::Event;
@@ -74,7 +76,7 @@ impl HostDriver {
                     Box::new(move || launch.run())
                 }
                 None => {
-                    let launch = kernel::Launch::new(request);
+                    let launch = kernel::Launch::new(request)?;
                     Box::new(move || launch.run())
                 }
             }
@@ -276,6 +278,17 @@ unsafe impl Driver for HostDriver {
         }
     }
 
+    unsafe fn form(&self, function: RawFunction) -> Form {
+        match self.checker {
+            Some(_) => Form::Plain("checking mode is on".into()),
+            None => kernel::form(function),
+        }
+    }
+
+    unsafe fn prepare(&self, function: RawFunction, block: [u32; 3]) -> Result<()> {
+        kernel::prepare(function, block)
+    }
+
     unsafe fn variable(&self, module: RawModule, symbol: &CStr) -> Result<Block> {
         kernel::variable(module, symbol)
     }
@@ -286,7 +299,7 @@ unsafe impl Driver for HostDriver {
 
     unsafe fn launch(&self, stream: RawStream, request: &LaunchRequest<'_>) -> Result<()> {
         let job = match (&self.checker, &self.simulated) {
-            (None, None) => Job::Launch(kernel::Launch::new(request), request.ticket),
+            (None, None) => Job::Launch(kernel::Launch::new(request)?, request.ticket),
             _ => self.watched_launch(request)?,
         };
         queue(stream).push(job).map(drop)

@@ -19,6 +19,7 @@ mod memory;
 mod queue;
 
 pub use check::{Fault, Simulation};
+pub use kernel::source_form;
 pub use offhand_runtime::api::*;
 use offhand_runtime::backend::Backend;
 

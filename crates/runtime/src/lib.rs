@@ -25,7 +25,7 @@ pub mod api {
     pub use half::{self, bf16, f16};
     pub use offhand_core::{
         Advice, BackendKind, BackendState, BackendStatus, DeviceId, DeviceInfo, Error, ErrorKind,
-        Limits, MemoryKind, Origin, PointerInfo, Priority, Result, Shortage,
+        Form, Limits, MemoryKind, Origin, PointerInfo, Priority, Result, Shortage,
     };
 
     pub use crate::device::Device;

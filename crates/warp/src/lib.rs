@@ -16,6 +16,9 @@ pub use lower::SharedMemory;
 pub use schedule::{Plan, Progress};
 pub use variables::Variables;
 
+/// A hash of this crate's code, for the key of any cache of its output.
+pub const SOURCES: &str = env!("OFFHAND_WARP_SOURCES");
+
 /// The vector instructions to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Vectors {

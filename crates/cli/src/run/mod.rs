@@ -114,11 +114,13 @@ pub fn report(options: &Options) -> Result<String> {
     let mut values = values.collect::<Result<Vec<_>>>()?;
 
     let launch = Launch::new(options.grid, options.block).shared_bytes(options.shared);
+    kernel.prepare(launch)?;
     let mut run = || timed_launch(&stream, &kernel, launch, &mut values);
     let is_host = device.id().backend == BackendKind::Host;
     let seconds = if is_host { crash::explained(run) } else { run() }?;
     save(&stream, &values)?;
-    Ok(format!("{} on {}: {}", kernel.name(), device.id(), crate::time(seconds)))
+    let form = if is_host { format!(" ({})", kernel.form()) } else { String::new() };
+    Ok(format!("{} on {}: {}{form}", kernel.name(), device.id(), crate::time(seconds)))
 }
 
 fn checking(choice: &DeviceChoice) -> Result<Device> {

@@ -42,11 +42,30 @@ const COMPILER_VARIABLES: [&str; 9] = [
 
 /// Compiles through the cache that the environment names.
 pub fn compile(compiler: &dyn Compiler, request: &CompileRequest<'_>) -> Result<Compiled> {
-    static CACHE: OnceCell<Option<Cache>> = OnceCell::new();
-    match CACHE.get_or_try_init(|| Cache::configured(|name| env::var_os(name)))? {
+    match configured()? {
         Some(cache) => cache.compile(compiler, request),
         None => compiler.compile(request),
     }
+}
+
+/// What `make` gives, without running it if the cache has that. `key` holds all that decides it.
+pub fn remember(key: impl Hash, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let folder = configured()?.and_then(|cache| Folder::open(&cache.path, cache.limit_bytes));
+    let Some(folder) = folder else { return make() };
+    let mut hasher = Xxh3Default::new();
+    (FORMAT, COMPILER_VARIABLES.map(env::var_os), key).hash(&mut hasher);
+    let key = hasher.digest128();
+    if let Some((stored, _)) = folder.read(key).and_then(|bytes| entry::decode(key, &bytes)) {
+        return Ok(stored.image);
+    }
+    let made = Compiled { image: make()?, lowered_names: Vec::new(), make_rule: None };
+    _ = folder.write(key, &entry::encode(key, &made, &Default::default()));
+    Ok(made.image)
+}
+
+fn configured() -> Result<Option<&'static Cache>> {
+    static CACHE: OnceCell<Option<Cache>> = OnceCell::new();
+    CACHE.get_or_try_init(|| Cache::configured(|name| env::var_os(name))).map(Option::as_ref)
 }
 
 /// A folder of compiled kernels.

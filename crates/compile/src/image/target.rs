@@ -53,6 +53,13 @@ impl Target {
         Some(Self::Nvidia { number: digits.parse().ok()?, reach, is_ptx })
     }
 
+    /// The CPU runs any PTX whose instructions `sm_80` has. So the newest that is not above that is
+    /// best, and then the oldest.
+    pub fn rank_on_cpu(&self) -> Option<Rank> {
+        let Self::Nvidia { number, is_ptx: true, .. } = *self else { return None };
+        Some(if number <= 80 { [1, number, 0] } else { [0, u32::MAX - number, 0] })
+    }
+
     /// `None` if a device of this architecture cannot run it.
     pub fn rank(&self, architecture: &str) -> Option<Rank> {
         match *self {

@@ -103,6 +103,9 @@ impl Checker {
     /// # Safety
     /// As for [`kernel::load`].
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<RawModule> {
+        if !bytes.starts_with(&object::elf::ELFMAG) {
+            refuse!(Unsupported, "checking mode cannot check PTX; give it the kernel's source");
+        }
         // SAFETY: the caller's promise.
         let module = unsafe { kernel::load(bytes) }?;
         // SAFETY: the module is loaded from these bytes, and nothing else has its handle yet.
@@ -141,7 +144,7 @@ impl Checker {
         };
         Ok(CheckedLaunch {
             // SAFETY: the caller's promise.
-            launch: unsafe { kernel::Launch::new(request) },
+            launch: unsafe { kernel::Launch::new(request) }?,
             declared: declared.clone(),
             image: kernel.image.clone(),
             argument_bytes: request.arguments.len(),

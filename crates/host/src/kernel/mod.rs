@@ -1,23 +1,28 @@
-//! CUDA C++ on the CPU.
+//! Kernels on the CPU.
 //!
-//! The system's C++ compiler preprocesses a file, `source` rewrites the result, and the compiler
-//! makes a shared object of it. `module` loads that, and `execute` runs its kernels.
+//! With clang, source becomes PTX, and PTX becomes vector code (`warp`). Without it, any C++
+//! compiler builds the source as it is written (`plain`). `module` loads an image of either form,
+//! and `launch` shares a grid among the cores.
 
-mod compiler;
-mod execute;
-mod image;
+mod launch;
+mod library;
+mod mapping;
 mod module;
-mod source;
-#[cfg(test)]
-mod tests;
+mod plain;
+mod tool;
+mod warp;
 
-use offhand_core::Limits;
+use std::env;
 
-pub(crate) use compiler::checking_compiler;
-pub use compiler::compiler;
-pub use execute::Launch;
-pub(crate) use execute::{Call, Context, Director};
-pub use module::{function, load, unload, variable};
+use offhand_core::{Compiler, Form, Limits, Result, refuse};
+use once_cell::sync::OnceCell;
+
+pub use launch::Launch;
+pub use module::{form, function, load, prepare, unload, variable};
+pub(crate) use plain::{Call, Context, Director, checking_compiler};
+pub use warp::Clang;
+
+const FIBERS_VARIABLE: &str = "OFFHAND_HOST_FIBERS";
 
 /// The limits of `sm_80`, the architecture that the host presents itself as.
 pub const LIMITS: Limits = Limits {
@@ -29,3 +34,35 @@ pub const LIMITS: Limits = Limits {
     shared_bytes_opt_in: 163 << 10,
     warp_size: 32,
 };
+
+/// The compiler for source: clang's CUDA front end where the warp form can run, else `CXX`.
+pub fn compiler() -> Result<&'static dyn Compiler> {
+    match chosen()? {
+        Ok(clang) => Ok(*clang),
+        Err(_) => plain::compiler(),
+    }
+}
+
+/// The form that source gets on the CPU outside checking mode, and why.
+///
+/// ```
+/// println!("kernels get the {}", offhand_host::source_form()?);
+/// # Ok::<(), offhand_host::Error>(())
+/// ```
+pub fn source_form() -> Result<Form> {
+    Ok(match chosen()? {
+        Ok(clang) => Form::Warp(clang.to_string()),
+        Err(reason) => Form::Plain(reason.clone()),
+    })
+}
+
+/// The clang that source goes to, or why it takes the plain form.
+fn chosen() -> Result<&'static Result<&'static Clang, String>> {
+    static CHOICE: OnceCell<Result<&'static Clang, String>> = OnceCell::new();
+    CHOICE.get_or_try_init(|| match env::var_os(FIBERS_VARIABLE).unwrap_or_default() {
+        _ if env::var_os("OFFHAND_WARP").is_none() => Ok(Err("OFFHAND_WARP is not set".into())),
+        value if value.is_empty() || value == "0" => Ok(Clang::find()?.map_err(String::from)),
+        value if value == "1" => Ok(Err(format!("{FIBERS_VARIABLE} is 1"))),
+        value => refuse!(InvalidArgument, "{FIBERS_VARIABLE} is {value:?}; set it to 0 or 1"),
+    })
+}

@@ -1,53 +1,58 @@
-//! Loads an image into the process, and finds its kernels and variables.
+//! A loaded image of either form, behind the handles of the backend contract.
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_void};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::ffi::CStr;
+use std::sync::atomic::AtomicBool;
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use object::SymbolKind;
 use offhand_core::driver::{Block, Function, RawFunction, RawModule};
-use offhand_core::{Error, ErrorKind, MemoryKind, Result, refuse};
+use offhand_core::{Form, MemoryKind, Result};
+use parking_lot::Mutex;
 
-use super::LIMITS;
-use super::execute::{Entry, Kernel};
-use super::image::{Contents, ENTRY};
+use super::{plain, warp};
 
 struct Module {
-    contents: Contents,
-    /// The address of the image's first byte.
-    base: usize,
-    /// By address. Never changed once built, so handles may point into it.
-    kernels: HashMap<usize, Kernel>,
-    _library: Library,
+    /// By symbol. None is ever removed, so handles may point to them.
+    kernels: Mutex<HashMap<String, Box<Kernel>>>,
+    image: Image,
 }
 
-/// Loads an image. None of its code runs.
+enum Image {
+    Plain(plain::Module),
+    Warp(warp::Module),
+}
+
+/// What a `RawFunction` points to.
+pub struct Kernel {
+    pub body: Body,
+    /// Whether its latest launch was worth sharing among the cores.
+    pub was_long: AtomicBool,
+    needs: Needs,
+}
+
+pub enum Body {
+    Plain(plain::Kernel),
+    Warp(Box<warp::Kernel<'static>>),
+}
+
+/// What a kernel's declaration says of its blocks.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub threads_per_block: u32,
+    pub static_shared_bytes: usize,
+}
+
+/// Loads PTX, or a shared object that [`compiler`](super::compiler()) made. None of its code runs.
 ///
 /// # Safety
-/// [`compiler`](super::compiler()) made it.
+/// A shared object came from that compiler: another could have initialisers.
 pub unsafe fn load(image: &[u8]) -> Result<RawModule> {
-    let contents = Contents::read(image)?;
-    let library = open(image)?;
-    let (mut base, mut kernels) = (0, HashMap::new());
-    for (name, symbol) in contents.symbols.iter().filter(|(name, _)| name.starts_with(ENTRY)) {
-        // SAFETY: the prelude gives every symbol with this prefix the layout of an `Entry`.
-        let entry = unsafe { library.get::<*const Entry>(name.as_bytes()) }.map_err(unloadable)?;
-        base = *entry as usize - symbol.offset;
-        // SAFETY: as above.
-        let Entry { address, call } = unsafe { entry.read() };
-        if let Some(call) = call {
-            let (prints, was_long) = (contents.prints, AtomicBool::new(false));
-            let is_split = contents.is_split(address - base);
-            kernels.insert(address, Kernel { address, call, prints, is_split, was_long });
-        }
-    }
-    let module = Module { contents, base, kernels, _library: library };
-    Ok(RawModule(Box::into_raw(Box::new(module)) as usize))
+    let image = match image.starts_with(&object::elf::ELFMAG) {
+        // SAFETY: the caller's promise.
+        true => Image::Plain(unsafe { plain::Module::load(image) }?),
+        false => Image::Warp(warp::Module::load(image)?),
+    };
+    Ok(RawModule(Box::into_raw(Box::new(Module { kernels: Mutex::default(), image })) as usize))
 }
 
 /// Unloads a module.
@@ -65,23 +70,21 @@ pub unsafe fn unload(module: RawModule) -> Result<()> {
 /// # Safety
 /// The module is loaded.
 pub unsafe fn function(module: RawModule, symbol: &CStr) -> Result<Function> {
-    // SAFETY: the caller's promise.
-    let module = unsafe { &*(module.0 as *const Module) };
-    let name = symbol.to_string_lossy();
-    let found = module.contents.symbols.get(&*name);
-    let Some(kernel) = found.and_then(|found| module.kernels.get(&(module.base + found.offset)))
-    else {
-        refuse!(NotFound, "the module has no kernel {name}");
-    };
-    let (mut threads_per_block, mut static_shared_bytes) = (LIMITS.threads_per_block, 0);
-    for (name, symbol) in module.contents.statics(&name) {
-        if symbol.kind == SymbolKind::Tls || name.ends_with("__offhand_shared") {
-            static_shared_bytes += symbol.bytes;
-        } else if name.ends_with("__offhand_bound") {
-            threads_per_block = threads_per_block.min(symbol.bytes as u32);
-        }
+    // SAFETY: the caller's promise. The kernels, which borrow the image, are dropped before it.
+    let module: &'static Module = unsafe { &*(module.0 as *const Module) };
+    let (name, mut kernels) = (symbol.to_string_lossy(), module.kernels.lock());
+    if !kernels.contains_key(&*name) {
+        let (body, needs) = match &module.image {
+            Image::Plain(image) => image.kernel(&name).map(|(it, needs)| (Body::Plain(it), needs)),
+            Image::Warp(image) => {
+                image.kernel(&name).map(|(it, needs)| (Body::Warp(Box::new(it)), needs))
+            }
+        }?;
+        kernels.insert(name.to_string(), Box::new(Kernel { body, was_long: false.into(), needs }));
     }
-    let raw = RawFunction(std::ptr::from_ref(kernel) as usize);
+    let kernel: &Kernel = &kernels[&*name];
+    let (raw, needs) = (RawFunction(std::ptr::from_ref(kernel) as usize), kernel.needs);
+    let Needs { threads_per_block, static_shared_bytes } = needs;
     Ok(Function { raw, threads_per_block, static_shared_bytes })
 }
 
@@ -91,52 +94,47 @@ pub unsafe fn function(module: RawModule, symbol: &CStr) -> Result<Function> {
 /// The module is loaded.
 pub unsafe fn variable(module: RawModule, symbol: &CStr) -> Result<Block> {
     // SAFETY: the caller's promise.
-    let module = unsafe { &*(module.0 as *const Module) };
-    let name = symbol.to_string_lossy();
-    let found = module.contents.symbols.get(&*name).filter(|found| found.kind == SymbolKind::Data);
-    let Some(found) = found else { refuse!(NotFound, "the module has no variable {name}") };
-    if !found.is_writable {
-        refuse!(
-            Unsupported,
-            "the variable {name} is const, so kernels may not read it from memory"
-        );
-    }
-    let (address, bytes) = (module.base + found.offset, found.bytes);
-    Ok(Block { address, device_address: address, bytes, kind: MemoryKind::Device, buffer_id: 0 })
+    let span = match unsafe { &(*(module.0 as *const Module)).image } {
+        Image::Plain(image) => image.variable(&symbol.to_string_lossy())?,
+        Image::Warp(image) => image.variable(&symbol.to_string_lossy())?,
+    };
+    Ok(crate::memory::block(span.start, span.len(), MemoryKind::Device))
 }
 
-/// Loads from an anonymous file, since temporary folders are often mounted `noexec`.
-fn open(image: &[u8]) -> Result<Library> {
-    static SERIAL: AtomicU64 = AtomicU64::new(1);
-    // SAFETY: the name ends in a NUL.
-    let descriptor = unsafe { libc::memfd_create(c"offhand-kernel".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(unloadable(io::Error::last_os_error()));
+impl Kernel {
+    /// # Safety
+    /// The handle is from [`function`], and its module stays loaded while the result is used.
+    #[inline]
+    pub unsafe fn of(function: RawFunction) -> &'static Self {
+        // SAFETY: the caller's promise.
+        unsafe { &*(function.0 as *const Self) }
     }
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(image).map_err(unloadable)?;
-
-    // The loader takes a path that it has seen for the same library, and descriptors are reused.
-    // Spelling a serial number in redundant separators makes each path new. The counter's address
-    // keeps apart the copies of this crate that two libraries may bring into one process.
-    let counter = (&raw const SERIAL).addr();
-    let serial = format!("{counter:064b}{:b}", SERIAL.fetch_add(1, Ordering::Relaxed));
-    let unique = serial.replace('0', "/").replace('1', "./");
-    let path = format!("/proc/self/fd/{unique}{}", file.as_raw_fd());
-    // SAFETY: the compiler refuses an image with initialisers, so loading runs none of its code.
-    unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map_err(unloadable)
 }
 
-fn unloadable(cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::InvalidImage, format!("cannot load the image: {cause}"))
+/// How a kernel runs, and why.
+///
+/// # Safety
+/// Its module is loaded.
+pub unsafe fn form(function: RawFunction) -> Form {
+    // SAFETY: the caller's promise.
+    match &unsafe { Kernel::of(function) }.body {
+        Body::Warp(kernel) => Form::Warp(kernel.clang().to_string()),
+        Body::Plain(_) => match super::source_form() {
+            Ok(plain @ Form::Plain(_)) => plain,
+            _ => Form::Plain("its image was compiled in that form".into()),
+        },
+    }
 }
 
-/// Writes out what kernels have printed.
-pub(super) fn flush_output() {
-    unsafe extern "C" {
-        static stdout: *mut c_void;
+/// Compiles a kernel for blocks of a shape, unless that is done.
+///
+/// # Safety
+/// Its module is loaded.
+#[inline]
+pub unsafe fn prepare(function: RawFunction, block: [u32; 3]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    match &unsafe { Kernel::of(function) }.body {
+        Body::Warp(kernel) => kernel.code(block).map(drop),
+        Body::Plain(_) => Ok(()),
     }
-    // SAFETY: the C library keeps `stdout` open and locks it.
-    unsafe { libc::fflush(stdout.cast()) };
 }

@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use offhand_core::driver::{Declared, DeclaredView, LaunchRequest};
-use offhand_core::{Error, refuse};
+use offhand_core::{Error, Form, refuse};
 
 use super::arguments::Packer;
 use super::geometry::Geometry;
+use super::unit::Details;
 use super::{Arguments, Kernel, Launch};
 use crate::sealed::SEALED;
 use crate::stream::Use;
@@ -49,7 +50,7 @@ impl Stream {
     ) -> Result<()> {
         let device = self.device_state();
         let (limits, function) = (&device.info().limits, &kernel.function);
-        let named = |e: Error| Error::new(e.kind(), format!("{}: {}", kernel.name, e.message()));
+        let named = |error| kernel.blame(error);
         let resolved = launch.resolve(limits, function, kernel.required_block).map_err(named)?;
         let Some(geometry @ Geometry { grid, block, shared_bytes }) = resolved else {
             return Ok(());
@@ -69,6 +70,7 @@ impl Stream {
                     .with_driver(|driver| unsafe { driver.allow_shared_bytes(function.raw, most) })
             })?;
         }
+        kernel.prepare(block).map_err(named)?;
         let declared = device.is_checking.then(|| declare(&kernel.name, &packer.uses));
         kernel.unit.declare(&mut packer.uses);
         let (function, arguments, offsets) = (function.raw, &*packer.bytes, &*kernel.offsets);
@@ -87,6 +89,42 @@ impl Stream {
             unsafe { driver.launch(stream, &request) }
         })
         .map(drop)
+    }
+}
+
+impl Kernel {
+    /// Does now what the first such launch would do on the calling thread: on the CPU, it compiles
+    /// the kernel for the launch's block shape. It refuses a launch that is past a limit.
+    ///
+    /// ```
+    /// # let device = offhand_host::devices().remove(0);
+    /// let kernel = device.compile("__global__ void idle() {}")?.kernel("idle")?;
+    /// kernel.prepare(offhand_host::Launch::new(1, 128))?;
+    /// # Ok::<(), offhand_host::Error>(())
+    /// ```
+    pub fn prepare(&self, launch: Launch) -> Result<()> {
+        let (kernel, device) = (&self.0, self.0.unit.storage.device);
+        device.operation("prepare", || {
+            let limits = &device.info().limits;
+            let resolved = launch.resolve(limits, &kernel.function, kernel.required_block);
+            let prepare = |it: Option<Geometry>| it.map_or(Ok(()), |it| kernel.prepare(it.block));
+            resolved.and_then(prepare).map_err(|error| kernel.blame(error))
+        })
+    }
+}
+
+impl Details {
+    #[inline]
+    fn prepare(&self, block: [u32; 3]) -> Result<()> {
+        let Form::Warp(_) = self.form else { return Ok(()) };
+        // SAFETY: `self` keeps the function loaded.
+        (self.unit.storage.device)
+            .with_driver(|driver| unsafe { driver.prepare(self.function.raw, block) })
+    }
+
+    #[cold]
+    fn blame(&self, error: Error) -> Error {
+        Error::new(error.kind(), format!("{}: {}", self.name, error.message()))
     }
 }
 

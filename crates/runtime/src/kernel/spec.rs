@@ -14,8 +14,8 @@ use crate::{Device, Result};
 
 /// The forms of one kernel: binary images, source, and a Rust closure for the host.
 ///
-/// A GPU takes the image that suits it best, and the host takes the closure. A device that has
-/// neither compiles the source.
+/// A GPU takes the image that suits it best, or else compiles the source. The host takes
+/// the closure, or else the source, or else PTX.
 ///
 /// ```
 /// # use offhand_host::{KernelSpec, Launch, ThreadBlock};
@@ -75,6 +75,9 @@ impl Device {
         self.0.operation("load_kernel", || {
             if let Some((closure, parameters)) = host.clone().filter(|_| self.0.is_host()) {
                 return Ok(Unit::closure(self.0, name, closure, parameters));
+            }
+            if let Some(source) = source.clone().filter(|_| self.0.is_host()) {
+                return self.compile(source)?.kernel(name);
             }
             let image = Image::from_iter(images.iter().cloned());
             // SAFETY: the caller's promise.

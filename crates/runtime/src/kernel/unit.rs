@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use offhand_core::driver::{Function, RawFunction, RawModule};
 use offhand_core::layout::Region;
-use offhand_core::{ErrorKind, refuse};
+use offhand_core::{ErrorKind, Form, refuse};
 use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
 
@@ -131,9 +131,10 @@ impl Unit {
     pub fn kernel(&self, name: &str, symbol: &str, interface: Interface) -> Result<Kernel> {
         let (device, symbol) = (self.storage.device, c_string(symbol)?);
         // SAFETY: `self` keeps the module loaded.
-        let function =
-            device.with_driver(|driver| unsafe { driver.function(self.raw, &symbol) })?;
-        Ok(self.assemble(name, function, None, interface))
+        let (function, form) = device.with_driver(|driver| unsafe {
+            driver.function(self.raw, &symbol).map(|found| (found, driver.form(found.raw)))
+        })?;
+        Ok(self.assemble(name, function, form, None, interface))
     }
 
     /// A closure as a kernel with the device's limits, in a unit that no driver knows.
@@ -150,13 +151,14 @@ impl Unit {
         });
         let threads_per_block = device.info().limits.threads_per_block;
         let function = Function { raw: RawFunction(0), threads_per_block, static_shared_bytes: 0 };
-        unit.assemble(name, function, Some(closure), parameters.into())
+        unit.assemble(name, function, Form::Closure, Some(closure), parameters.into())
     }
 
     fn assemble(
         &self,
         name: &str,
         function: Function,
+        form: Form,
         closure: Option<Closure>,
         Interface { parameters, required_block }: Interface,
     ) -> Kernel {
@@ -174,6 +176,7 @@ impl Unit {
             offsets: offsets.collect(),
             opted_in: OnceCell::new(),
             function,
+            form,
             closure,
             required_block,
             parameters,
@@ -204,6 +207,7 @@ pub(super) struct Details {
     pub name: String,
     pub unit: Unit,
     pub function: Function,
+    pub form: Form,
     /// Runs in place of `function`, which then has only the limits.
     pub closure: Option<Closure>,
     pub required_block: Option<[u32; 3]>,
@@ -224,6 +228,11 @@ impl Kernel {
     /// The device that it runs on.
     pub fn device(&self) -> Device {
         Device(self.0.unit.storage.device)
+    }
+
+    /// How it runs, and on the CPU, why.
+    pub fn form(&self) -> &Form {
+        &self.0.form
     }
 
     /// Its parameters, in order.

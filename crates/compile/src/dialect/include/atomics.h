@@ -34,7 +34,11 @@ template <class T> using Atomic = Only<number<T> && sizeof(T) >= 4, T>;
 }  // namespace __offhand
 
 #define __OFFHAND_LOOP(changed) __offhand::update<S>(address, [=](T old) { return changed; })
-#if defined(__OFFHAND_HOST__)
+#if defined(__OFFHAND_WARP__)
+#define __OFFHAND_FETCH(operation, changed) __atomic_##operation(address, value, __ATOMIC_RELAXED)
+#define __OFFHAND_FETCH_EXTREME __OFFHAND_FETCH
+#define __atomic_fetch_exchange __atomic_exchange_n
+#elif defined(__OFFHAND_PLAIN__)
 #define __OFFHAND_FETCH(operation, changed) __atomic_##operation(address, value, __ATOMIC_RELAXED)
 #define __OFFHAND_FETCH_EXTREME(operation, changed) __OFFHAND_LOOP(changed)
 #define __atomic_fetch_exchange __atomic_exchange_n
@@ -46,11 +50,18 @@ template <class T> using Atomic = Only<number<T> && sizeof(T) >= 4, T>;
 #define __OFFHAND_FETCH(operation, changed) __OFFHAND_LOOP(changed)
 #define __OFFHAND_FETCH_EXTREME __OFFHAND_FETCH
 #endif
-// AMD adds reals with one instruction, where that is safe.
-#ifdef __OFFHAND_AMD__
+// PTX adds reals with one instruction, and so does AMD where that is safe.
+#if defined(__OFFHAND_AMD__) || defined(__OFFHAND_WARP__)
 #define __OFFHAND_FETCH_REAL __OFFHAND_FETCH
 #else
 #define __OFFHAND_FETCH_REAL(operation, changed) __OFFHAND_LOOP(changed)
+#endif
+
+#ifdef __OFFHAND_WARP__
+#define __OFFHAND_COUNT(name, changed) \
+  (__offhand::same<T, unsigned> ? __nvvm_atom_##name##_gen_ui((unsigned*)address, value) : __OFFHAND_LOOP(changed))
+#else
+#define __OFFHAND_COUNT(name, changed) __OFFHAND_LOOP(changed)
 #endif
 
 #define __OFFHAND_ATOMIC_IN(scope, name, for_integers, for_reals) \
@@ -75,8 +86,8 @@ __OFFHAND_ATOMIC(Max, __OFFHAND_FETCH_EXTREME(fetch_max, value > old ? value : o
 __OFFHAND_INTEGER_ATOMIC(And, __OFFHAND_FETCH(fetch_and, old & value))
 __OFFHAND_INTEGER_ATOMIC(Or, __OFFHAND_FETCH(fetch_or, old | value))
 __OFFHAND_INTEGER_ATOMIC(Xor, __OFFHAND_FETCH(fetch_xor, old ^ value))
-__OFFHAND_INTEGER_ATOMIC(Inc, __OFFHAND_LOOP(old >= value ? 0 : old + 1))
-__OFFHAND_INTEGER_ATOMIC(Dec, __OFFHAND_LOOP(old == 0 || old > value ? value : old - 1))
+__OFFHAND_INTEGER_ATOMIC(Inc, __OFFHAND_COUNT(inc, old >= value ? 0 : old + 1))
+__OFFHAND_INTEGER_ATOMIC(Dec, __OFFHAND_COUNT(dec, old == 0 || old > value ? value : old - 1))
 
 #define __OFFHAND_CAS(scope, name) \
   template <class T, class Word = __offhand::Only<__offhand::number<T>, __offhand::Bits<T>>> \

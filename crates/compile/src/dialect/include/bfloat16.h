@@ -9,7 +9,7 @@ struct BfloatFormat {
 
   static __OFFHAND_INLINE float widen(unsigned short bits) { return pun<float>(unsigned(bits) << 16); }
   static __OFFHAND_INLINE unsigned short narrow(float value) {
-#if defined(__OFFHAND_NVIDIA__) && __CUDA_ARCH__ >= 800
+#if defined(__OFFHAND_HAS_PTX__) && __CUDA_ARCH__ >= 800
     unsigned short bits;
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
     return bits;
@@ -25,7 +25,7 @@ struct BfloatFormat {
 #define __OFFHAND_NAME(prefix, suffix) prefix##bfloat16##suffix
 #define __OFFHAND_TYPE(suffix) __nv_bfloat16##suffix
 #define __OFFHAND_BROADCAST __bfloat162bfloat162
-#if defined(__OFFHAND_NVIDIA__) && __CUDA_ARCH__ >= 800
+#if defined(__OFFHAND_HAS_PTX__) && __CUDA_ARCH__ >= 800
 #define __OFFHAND_PTX_TYPE "bf16"
 #define __OFFHAND_PTX_ONLY_FUSES (__CUDA_ARCH__ < 900)
 #define __OFFHAND_PTX_ATOMICS (__CUDA_ARCH__ >= 900)

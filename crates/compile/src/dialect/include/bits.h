@@ -17,6 +17,15 @@ template <class T> __OFFHAND_INLINE constexpr int part(unsigned word, int index)
   return T(word >> 8 * sizeof(T) * index);
 }
 template <class A, class B> __OFFHAND_INLINE unsigned dot(unsigned a, unsigned b, unsigned sum) {
+#ifdef __OFFHAND_WARP__
+  if constexpr (same<A, signed char>) {
+    asm("dp4a.s32.s32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(sum));
+    return sum;
+  } else if constexpr (same<A, unsigned char>) {
+    asm("dp4a.u32.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(sum));
+    return sum;
+  }
+#endif
   for (int i = 0; i < 4 / sizeof(A); ++i) sum += part<A>(a, i) * part<B>(b, i);
   return sum;
 }
@@ -50,7 +59,11 @@ __OFFHAND_FN unsigned __fns(unsigned mask, unsigned base, int offset) {
 }
 __OFFHAND_FN unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
   unsigned result = 0;
+#ifdef __OFFHAND_WARP__
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(x), "r"(y), "r"(selector & 0x7777));
+#else
   for (int i = 0; i < 4; ++i) result |= (__offhand::join(x, y) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+#endif
   return result;
 }
 

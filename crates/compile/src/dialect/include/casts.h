@@ -1,7 +1,47 @@
 // The conversions and the arithmetic whose names end in a rounding mode.
 #pragma once
 #include <offhand/rounding.h>
-#ifndef __OFFHAND_NVIDIA__
+#if defined(__OFFHAND_WARP__)
+
+// Each mode's name in CUDA and in PTX.
+#define __OFFHAND_PTX_MODES(X, ...) \
+  X(rn, ".rn", __VA_ARGS__) X(rz, ".rz", __VA_ARGS__) X(ru, ".rp", __VA_ARGS__) X(rd, ".rm", __VA_ARGS__)
+#define __OFFHAND_ROUNDED(To, name, parameters, ...) \
+  __OFFHAND_FN To name parameters { \
+    To result; \
+    asm(__VA_ARGS__); \
+    return result; \
+  }
+#define __OFFHAND_CAST(mode, rounding, name, types, To, to, From, from) \
+  __OFFHAND_ROUNDED(To, __##name##_##mode, (From a), "cvt" rounding types " %0, %1;" : "=" to(result) : from(a))
+#define __OFFHAND_CASTS(real, real_type, r, whole, Whole, whole_type, w) \
+  __OFFHAND_PTX_MODES(__OFFHAND_CAST, real##2##whole, "i" whole_type real_type, Whole, w, real, r) \
+  __OFFHAND_PTX_MODES(__OFFHAND_CAST, whole##2##real, real_type whole_type, real, r, Whole, w)
+#define __OFFHAND_ALL_CASTS(...) \
+  __OFFHAND_CASTS(__VA_ARGS__, int, int, ".s32", "r") \
+  __OFFHAND_CASTS(__VA_ARGS__, uint, unsigned, ".u32", "r") \
+  __OFFHAND_CASTS(__VA_ARGS__, ll, long long, ".s64", "l") \
+  __OFFHAND_CASTS(__VA_ARGS__, ull, unsigned long long, ".u64", "l")
+__OFFHAND_ALL_CASTS(float, ".f32", "f")
+__OFFHAND_ALL_CASTS(double, ".f64", "d")
+__OFFHAND_PTX_MODES(__OFFHAND_CAST, double2float, ".f32.f64", float, "f", double, "d")
+
+#define __OFFHAND_UNARY(name, text, T, r) __OFFHAND_ROUNDED(T, name, (T a), text " %0, %1;" : "=" r(result) : r(a))
+#define __OFFHAND_BINARY(name, text, T, r) \
+  __OFFHAND_ROUNDED(T, name, (T a, T b), text " %0, %1, %2;" : "=" r(result) : r(a), r(b))
+#define __OFFHAND_ARITHMETIC(mode, rounding, letter, fused, type, T, r) \
+  __OFFHAND_BINARY(__##letter##add_##mode, "add" rounding type, T, r) \
+  __OFFHAND_BINARY(__##letter##sub_##mode, "sub" rounding type, T, r) \
+  __OFFHAND_BINARY(__##letter##mul_##mode, "mul" rounding type, T, r) \
+  __OFFHAND_BINARY(__##letter##div_##mode, "div" rounding type, T, r) \
+  __OFFHAND_UNARY(__##letter##rcp_##mode, "rcp" rounding type, T, r) \
+  __OFFHAND_UNARY(__##letter##sqrt_##mode, "sqrt" rounding type, T, r) \
+  __OFFHAND_ROUNDED(T, fused##_##mode, (T a, T b, T c), \
+                    "fma" rounding type " %0, %1, %2, %3;" : "=" r(result) : r(a), r(b), r(c))
+__OFFHAND_PTX_MODES(__OFFHAND_ARITHMETIC, f, __fmaf, ".f32", float, "f")
+__OFFHAND_PTX_MODES(__OFFHAND_ARITHMETIC, d, __fma, ".f64", double, "d")
+
+#elif !defined(__OFFHAND_NVIDIA__)
 
 #define __OFFHAND_CAST(mode, name, how, To, From) \
   template <class T = From> __OFFHAND_INLINE To __##name##_##mode(From x) { \
@@ -48,10 +88,13 @@ template <class T> __OFFHAND_INLINE T product(T a, T b) {
       __OFFHAND_DIRECTED(mode, fmaf(a, b, c), __dadd_##mode(double(a) * b, c))
 __OFFHAND_MODES(__OFFHAND_ARITHMETIC, )
 
-__OFFHAND_FN float __frsqrt_rn(float a) { return 1 / sqrt(double(a)); }
 __OFFHAND_FN double __dmul_rn(double a, double b) { return __offhand::product(a, b); }
 __OFFHAND_FN double __ddiv_rn(double a, double b) { return a / b; }
 __OFFHAND_FN double __drcp_rn(double a) { return 1 / a; }
 __OFFHAND_FN double __dsqrt_rn(double a) { return sqrt(a); }
 __OFFHAND_FN double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
+#endif
+
+#ifndef __OFFHAND_NVIDIA__
+__OFFHAND_FN float __frsqrt_rn(float a) { return 1 / sqrt(double(a)); }
 #endif

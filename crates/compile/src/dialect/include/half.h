@@ -7,7 +7,7 @@ struct HalfFormat {
   // It holds the product of two values exactly.
   typedef float Wide;
 
-#if defined(__OFFHAND_NVIDIA__)
+#if defined(__OFFHAND_HAS_PTX__)
   static __OFFHAND_INLINE float widen(unsigned short bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -45,7 +45,7 @@ struct HalfFormat {
 #define __OFFHAND_NAME(prefix, suffix) prefix##half##suffix
 #define __OFFHAND_TYPE(suffix) __half##suffix
 #define __OFFHAND_BROADCAST __half2half2
-#if defined(__OFFHAND_NVIDIA__) && __CUDA_ARCH__ >= 530
+#if defined(__OFFHAND_HAS_PTX__) && __CUDA_ARCH__ >= 530
 #define __OFFHAND_PTX_TYPE "f16"
 #define __OFFHAND_PTX_ATOMICS (__CUDA_ARCH__ >= 700)
 #elif defined(__OFFHAND_AMD__)

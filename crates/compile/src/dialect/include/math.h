@@ -33,6 +33,8 @@ __OFFHAND_MATH(__OFFHAND_SAME, fma, __OFFHAND_XYZ, (x, y, z), __builtin_fmaf(x, 
 
 #ifdef __OFFHAND_AMD__
 #include <offhand/math_amd.h>
+#elif defined(__OFFHAND_WARP__)
+#include <offhand/math_warp.h>
 #else
 #include <offhand/math_host.h>
 #endif
@@ -86,7 +88,9 @@ __OFFHAND_FN long labs(long x) { return abs(x); }
 __OFFHAND_FN long long llabs(long long x) { return abs(x); }
 
 __OFFHAND_FN float __tanf(float x) { return tanf(x); }
+#ifndef __OFFHAND_WARP__
 __OFFHAND_FN float __powf(float x, float y) { return powf(x, y); }
+#endif
 __OFFHAND_FN float __exp10f(float x) { return exp10f(x); }
 __OFFHAND_FN void __sincosf(float x, float* sine, float* cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 __OFFHAND_FN float fdividef(float x, float y) { return x / y; }

@@ -12,6 +12,18 @@ extern "C" unsigned long long __ockl_dm_alloc(unsigned long long);
 extern "C" void __ockl_dm_dealloc(unsigned long long);
 __OFFHAND_FN void* malloc(size_t bytes) { return (void*)__ockl_dm_alloc(bytes); }
 __OFFHAND_FN void free(void* block) { __ockl_dm_dealloc((unsigned long long)block); }
+#elif defined(__OFFHAND_WARP__)
+__OFFHAND_FN void __threadfence_block() { asm volatile("membar.cta;" ::: "memory"); }
+__OFFHAND_FN void __threadfence() { asm volatile("membar.gl;" ::: "memory"); }
+__OFFHAND_FN void __threadfence_system() { asm volatile("membar.sys;" ::: "memory"); }
+__OFFHAND_FN long long clock64() {
+  long long ticks;
+  asm volatile("mov.u64 %0, %%clock64;" : "=l"(ticks));
+  return ticks;
+}
+__OFFHAND_FN void __nanosleep(unsigned time) { asm volatile("nanosleep.u32 %0;" :: "r"(time) : "memory"); }
+__OFFHAND_FN void* malloc(size_t bytes) { return __builtin_malloc(bytes); }
+__OFFHAND_FN void free(void* block) { __builtin_free(block); }
 #else
 // One thread of the process runs a whole block.
 __OFFHAND_FN void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
@@ -44,13 +56,13 @@ typedef struct CUevent_st* cudaEvent_t;
   __device__ inline void* operator new array(size_t, void* place) noexcept { return place; } \
   __device__ inline void operator delete array(void* block) noexcept { free(block); } \
   __device__ inline void operator delete array(void* block, size_t) noexcept { free(block); }
-#ifdef __OFFHAND_AMD__
+#ifndef __OFFHAND_PLAIN__
 #pragma clang force_cuda_host_device end
 #pragma clang diagnostic ignored "-Winline-new-delete"
 #endif
 __OFFHAND_HEAP()
 __OFFHAND_HEAP([])
-#ifdef __OFFHAND_AMD__
+#ifndef __OFFHAND_PLAIN__
 #pragma clang force_cuda_host_device begin
 #endif
 #endif

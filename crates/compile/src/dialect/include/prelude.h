@@ -12,6 +12,10 @@
 #define __OFFHAND_INLINE inline __attribute__((always_inline))
 #endif
 
+#if defined(__OFFHAND_NVIDIA__) || defined(__OFFHAND_WARP__)
+#define __OFFHAND_HAS_PTX__ 1
+#endif
+
 // A template gives way to a file's own function of the same signature, and is not compiled unless
 // it is called.
 #define __OFFHAND_FN template <int = 0> __OFFHAND_INLINE
@@ -26,18 +30,21 @@
 #include <offhand/limits.h>
 #include <offhand/unsupported.h>
 
-#ifdef __OFFHAND_NVIDIA__
+#ifdef __OFFHAND_HAS_PTX__
 #define __OFFHAND_PTX(...) __VA_ARGS__
-#define offsetof(T, member) ((size_t)__INTADDR__(&((T*)0)->member))
 #else
 // The error comes only if the statement is compiled into a kernel.
-__attribute__((error("inline PTX works only on NVIDIA GPUs"))) void __offhand_inline_ptx();
+__attribute__((error("inline PTX works only on NVIDIA GPUs, and on the CPU with clang"))) void __offhand_inline_ptx();
 #define __OFFHAND_PTX(...) __offhand_inline_ptx()
+#endif
+#ifdef __OFFHAND_NVIDIA__
+#define offsetof(T, member) ((size_t)__INTADDR__(&((T*)0)->member))
+#else
 #define offsetof(T, member) __builtin_offsetof(T, member)
 #endif
 
 // The places where a kernel that uses `volatile` counts on its warp to run in step.
-#ifdef __OFFHAND_HOST__
+#ifdef __OFFHAND_PLAIN__
 #define __OFFHAND_STEP (void)__offhand::in_step(0, __COUNTER__)
 #define __OFFHAND_IN_STEP(...) __offhand::in_step(__VA_ARGS__, __COUNTER__)
 #else
@@ -121,7 +128,7 @@ template <class To, class From> __OFFHAND_INLINE To pun(From from) {
 
 __OFFHAND_FN unsigned thread_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 
-#ifdef __OFFHAND_HOST__
+#ifdef __OFFHAND_PLAIN__
 // Waits until no lane of the warp is at an earlier place, so lanes that skip a branch fall in again.
 template <class T> T in_step(T value, unsigned place) {
   while (__reduce_min_sync(__activemask(0), place) != place) {}

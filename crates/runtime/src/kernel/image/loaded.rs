@@ -38,8 +38,11 @@ impl Loaded {
         image: &Image,
     ) -> Result<Result<Self, String>> {
         let architecture = &device.info().architecture;
-        let ranked =
-            image.0.iter().filter_map(|code| Some((code.target.rank(architecture)?, code)));
+        let rank = |target: &Target| match device.is_host() {
+            true => target.rank_on_cpu(),
+            false => target.rank(architecture),
+        };
+        let ranked = image.0.iter().filter_map(|code| Some((rank(&code.target)?, code)));
         let mut ranked = Vec::from_iter(ranked);
         ranked.sort_by_key(|&(rank, _)| Reverse(rank));
         let mut why = format!("none of the targets {:?} loads on {architecture}", image.targets());

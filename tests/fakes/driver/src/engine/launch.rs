@@ -112,7 +112,7 @@ impl Call {
                 declared: None,
             };
             // SAFETY: the request was checked, `function` holds its module, and the caller's promise.
-            if let Err(error) = unsafe { Launch::new(&request) }.run() {
+            if let Err(error) = unsafe { Launch::new(&request) }.and_then(|it| it.run()) {
                 // A GPU's driver prints a failed assertion too.
                 eprintln!("fake driver: {error}");
                 context.lose(engine.vendor.pick(ASSERT, LAUNCH_FAILED));

@@ -21,8 +21,8 @@ mod variable;
 
 use super::tokens::Tokens;
 use super::{Edits, outline};
-use crate::kernel::execute::SPLIT_STACK_BYTES;
-use crate::kernel::image::SPLIT;
+use crate::kernel::plain::execute::SPLIT_STACK_BYTES;
+use crate::kernel::plain::image::SPLIT;
 use catalog::{Catalog, Definition, PLACED, WAITS};
 use declaration::Declarator;
 use helper::Helpers;

@@ -10,10 +10,6 @@ use parking_lot::Mutex;
 /// A GPU thread's 512 KiB of local memory, and room for the C library. Few pages are ever touched.
 const STACK_BYTES: usize = 640 << 10;
 
-/// The most stacks that one launch should hold. Each takes two of the 65,530 mappings that Linux
-/// allows a process by default.
-pub const BUDGET: usize = 16 << 10;
-
 static SPARE: Mutex<Vec<FiberStack>> = Mutex::new(Vec::new());
 
 pub struct FiberStack {

@@ -10,6 +10,7 @@ use offhand_core::driver::{Function, LaunchRequest, RawModule};
 use offhand_core::{CompileRequest, Compiled, ErrorKind, Result};
 
 use super::*;
+use crate::kernel::{Launch, function, load, unload, variable};
 
 fn compile(source: &str, names: &[&str]) -> Result<Compiled> {
     let name_expressions: Vec<_> = names.iter().map(|name| format!("&{name}")).collect();
@@ -41,7 +42,7 @@ fn run(function: Function, blocks: u32, threads: u32) -> Result<Vec<i32>> {
         declared: None,
     };
     // SAFETY: the kernels of these tests stay inside `out`.
-    unsafe { Launch::new(&request) }.run().map(|()| out)
+    unsafe { Launch::new(&request) }?.run().map(|()| out)
 }
 
 #[test]

@@ -2,10 +2,11 @@
 
 use offhand_core::Result;
 
-use super::Launch;
+use super::Kernel;
 use super::context::Call;
 use super::threads::Threads;
 use crate::check::shuffle::Shuffle;
+use crate::kernel::launch::{Code, Launch};
 
 /// Checking mode's say in how a block runs.
 pub struct Director {
@@ -17,9 +18,14 @@ pub struct Director {
 }
 
 impl Launch {
+    fn plain(&self) -> &Kernel {
+        let Code::Plain(kernel) = self.code else { unreachable!("checking mode loads no PTX") };
+        kernel
+    }
+
     /// What runs one thread.
     pub(crate) fn call(&self) -> Call {
-        self.kernel.call
+        self.plain().call
     }
 
     /// Runs these blocks, each to its end before the next is asked for.
@@ -28,9 +34,13 @@ impl Launch {
         blocks: impl Iterator<Item = usize>,
         director: Director,
     ) -> Result<()> {
-        let result = Threads::directed(director).run(self, blocks.map(|block| block as u64));
-        if self.kernel.prints {
-            crate::kernel::module::flush_output();
+        let result = Threads::directed(director).run(
+            self.plain(),
+            &self.grid,
+            blocks.map(|block| block as u64),
+        );
+        if self.plain().prints {
+            crate::kernel::library::flush_output();
         }
         result
     }

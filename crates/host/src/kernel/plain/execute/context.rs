@@ -1,7 +1,6 @@
 //! What compiled code and the scheduler share. The layouts mirror `prelude.h`.
 
 use std::ffi::c_char;
-use std::sync::atomic::AtomicBool;
 
 /// What a thread can wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,13 +49,11 @@ pub struct Entry {
     pub call: Option<Call>,
 }
 
-/// What a `RawFunction` points to.
+/// A kernel of a loaded image.
 pub struct Kernel {
     pub address: usize,
     pub call: Call,
     pub prints: bool,
     /// Whether a call runs whole blocks, and not one thread.
     pub is_split: bool,
-    /// Whether its latest launch was worth sharing among the cores.
-    pub was_long: AtomicBool,
 }

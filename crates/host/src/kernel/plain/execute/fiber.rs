@@ -6,9 +6,10 @@ use std::ffi::{CStr, c_char};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use offhand_core::{Error, ErrorKind};
 
-use super::Launch;
+use super::Kernel;
 use super::context::{Call, Context, Reply, Wait};
 use super::stack::FiberStack;
+use crate::kernel::launch::Grid;
 
 /// Why a fiber stopped before its end.
 #[derive(Clone, Copy)]
@@ -27,20 +28,20 @@ pub struct Core {
 }
 
 impl Core {
-    pub fn new(launch: &Launch) -> Self {
+    pub fn new(kernel: &Kernel, grid: &Grid) -> Self {
         let context = Context {
             thread: [0; 3],
             block: [0; 3],
-            block_dim: launch.block,
-            grid_dim: launch.grid,
+            block_dim: grid.block,
+            grid_dim: grid.size,
             blocks: 0,
-            arguments: launch.arguments.as_ptr(),
-            offsets: launch.offsets.as_ptr(),
+            arguments: grid.arguments.as_ptr(),
+            offsets: grid.offsets.as_ptr(),
             lanes: std::ptr::null(),
             wait,
             fail,
         };
-        let (call, address) = (launch.kernel.call, launch.kernel.address);
+        let (call, address) = (kernel.call, kernel.address);
         Self { context, yielder: std::ptr::null(), call, address }
     }
 

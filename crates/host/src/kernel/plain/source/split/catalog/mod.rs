@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::declaration::{BUILT_IN, REALS};
-use crate::kernel::source::outline::{self, Function, Item, after_angles};
-use crate::kernel::source::tokens::Tokens;
+use crate::kernel::plain::source::outline::{self, Function, Item, after_angles};
+use crate::kernel::plain::source::tokens::Tokens;
 
 /// What running some code may involve, as a set of the flags below.
 pub type Effects = u8;
@@ -358,5 +358,8 @@ fn is_plumbing(tokens: &Tokens<'_>, item: &Item) -> bool {
     let name = item.function.map(|function| tokens.at(function.name));
     item.scope.starts_with("__lanes::")
         || (item.scope == "__offhand::" && matches!(name, Some("call" | "unpack" | "entry")))
-        || item.range.clone().any(|at| tokens.at(at).starts_with(crate::kernel::image::ENTRY))
+        || item
+            .range
+            .clone()
+            .any(|at| tokens.at(at).starts_with(crate::kernel::plain::image::ENTRY))
 }

@@ -6,8 +6,9 @@ use offhand_core::{Error, ErrorKind, Result};
 use super::context::{Reply, Wait};
 use super::fiber::{Core, Fiber, Stop};
 use super::stack::FiberStack;
-use super::{Director, Launch};
+use super::{Director, Kernel};
 use crate::check::shuffle::Order;
+use crate::kernel::launch::{Grid, position};
 
 struct Thread {
     index: [u32; 3],
@@ -49,23 +50,28 @@ impl Threads {
     }
 
     /// Runs blocks, by their position in the grid, to their end or to the first failure.
-    pub fn run(&mut self, launch: &Launch, mut blocks: impl Iterator<Item = u64>) -> Result<()> {
+    pub fn run(
+        &mut self,
+        kernel: &Kernel,
+        grid: &Grid,
+        mut blocks: impl Iterator<Item = u64>,
+    ) -> Result<()> {
         self.threads.clear();
-        self.threads.extend((0..launch.block.iter().product::<u32>()).map(|thread| Thread {
-            index: position(thread.into(), launch.block),
+        self.threads.extend((0..grid.block.iter().product::<u32>()).map(|thread| Thread {
+            index: position(thread.into(), grid.block),
             fiber: None,
             wait: Wait::Barrier,
             key: 0,
             value: 0,
             reply: Reply::default(),
         }));
-        let mut core = Core::new(launch);
+        let mut core = Core::new(kernel, grid);
         core.call = self.director.as_ref().map_or(core.call, |director| director.call);
         let core = &raw mut core;
         let result = blocks.try_for_each(|block| {
             // SAFETY: no fiber is running, and `core` outlives them all: the rest end just below.
             unsafe {
-                (*core).context.block = position(block, launch.grid);
+                (*core).context.block = position(block, grid.size);
                 self.run_block(core)
             }
         });
@@ -175,17 +181,6 @@ fn place(thread: &Thread) -> String {
     match thread.wait {
         Wait::Barrier => format!("thread {index:?} waits at a barrier on line {key}"),
         _ => format!("thread {index:?} waits for the lanes {key:#010x} of its warp"),
-    }
-}
-
-/// The `[x, y, z]` of a linear index.
-#[inline]
-pub fn position(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
-    let (x, y) = (u64::from(x), u64::from(y));
-    if index < x {
-        [index as u32, 0, 0]
-    } else {
-        [index % x, index / x % y, index / x / y].map(|n| n as u32)
     }
 }
 

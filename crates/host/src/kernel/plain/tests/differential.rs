@@ -3,9 +3,9 @@
 use offhand_core::Compiler;
 
 use super::super::compiler::{SystemCompiler, chosen_command};
-use super::super::execute::Kernel;
 use super::super::source::Level;
 use super::*;
+use crate::kernel::module::{Body, Kernel};
 
 /// What the kernels of these tests have in common. Each thread has `SLOTS` results.
 const COMMON: &str = "
@@ -47,7 +47,7 @@ fn build(source: &str, levels: &'static [Level]) -> RawModule {
 
 fn is_split(function: Function) -> bool {
     // SAFETY: that is what a handle points to.
-    unsafe { &*(function.raw.0 as *const Kernel) }.is_split
+    matches!(&unsafe { Kernel::of(function.raw) }.body, Body::Plain(it) if it.is_split)
 }
 
 fn results(function: Function, (grid, block, n): ([u32; 3], [u32; 3], i32)) -> Result<Vec<i32>> {
@@ -66,7 +66,7 @@ fn results(function: Function, (grid, block, n): ([u32; 3], [u32; 3], i32)) -> R
         declared: None,
     };
     // SAFETY: the kernels of these tests stay inside their arrays.
-    unsafe { Launch::new(&request) }.run().map(|()| out)
+    unsafe { Launch::new(&request) }?.run().map(|()| out)
 }
 
 /// Runs each kernel both ways, and tells which were split. Only the kernels

@@ -6,23 +6,23 @@ use std::ops::Range;
 
 use offhand_core::{Error, ErrorKind, Result};
 
-use super::Launch;
+use super::Kernel;
 use super::context::Reply;
 use super::fiber::{Core, Fiber, Stop};
 use super::stack::FiberStack;
-use super::threads::position;
+use crate::kernel::launch::{Grid, position};
 
 /// Room for every thread's variables. Only the pages that a kernel touches take memory.
 pub const STACK_BYTES: usize = 64 << 20;
 
 /// Runs blocks, by their position in the grid. The fiber is only there to be abandoned on failure.
 #[inline]
-pub fn run(launch: &Launch, blocks: Range<u64>) -> Result<()> {
+pub fn run(kernel: &Kernel, grid: &Grid, blocks: Range<u64>) -> Result<()> {
     thread_local!(static STACK: Cell<Option<FiberStack>> = const { Cell::new(None) });
     let stack = STACK.try_with(Cell::take).ok().flatten();
     let stack = stack.map_or_else(|| FiberStack::new(STACK_BYTES), Ok)?;
-    let mut core = Core::new(launch);
-    core.context.block = position(blocks.start, launch.grid);
+    let mut core = Core::new(kernel, grid);
+    core.context.block = position(blocks.start, grid.size);
     core.context.blocks = blocks.end - blocks.start;
     // SAFETY: the fiber ends below, and `core` is not touched while it runs.
     let mut fiber = unsafe { Fiber::new(&raw mut core, stack) };

@@ -1,0 +1,179 @@
+//! Calls a compiled kernel, and settles the waits that it leaves to us.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use libloading::os::unix::Library;
+use offhand_core::{Error, ErrorKind, Result};
+use offhand_warp::abi::{self, Status};
+use offhand_warp::{Plan, Progress};
+
+use super::service::Core;
+use crate::kernel::launch::{Blocks, Grid, position};
+use crate::kernel::library::{self, unloadable};
+use crate::kernel::mapping::Mapping;
+
+/// Mapped on both sides of shared memory, since a GPU forgives a small overrun.
+const SLACK_BYTES: usize = 64 << 10;
+/// A thread keeps its workspace between launches only up to this size.
+const MOST_KEPT_BYTES: usize = 16 << 20;
+/// As many threads and blocks as an A100 holds at once. Only these may wait for each other.
+const RESIDENT_THREADS: usize = 108 * 2048;
+const RESIDENT_BLOCKS: usize = 108 * 32;
+
+/// One copy of a kernel, loaded.
+pub struct Code {
+    entry: abi::Entry,
+    plan: Plan,
+    variables: usize,
+    dynamic_offset: usize,
+    _library: Library,
+}
+
+/// Blocks that one core has begun, and the memory of the one that it is at.
+struct Turn {
+    blocks: Range<u64>,
+    workspace: Mapping,
+    is_resuming: bool,
+}
+
+thread_local!(static SPARE: Cell<Option<Mapping>> = const { Cell::new(None) });
+
+impl Code {
+    /// The kernel's module keeps its variables at `variables`.
+    ///
+    /// # Safety
+    /// The object was built from what `offhand-warp` generated.
+    pub(super) unsafe fn load(
+        object: &[u8],
+        variables: *mut u8,
+        dynamic_offset: usize,
+    ) -> Result<Self> {
+        // SAFETY: such an object has no initialisers.
+        let library = unsafe { library::open(object) }?;
+        // SAFETY: the symbols have the types that `abi` gives them.
+        let (entry, plan) = unsafe {
+            let table = *library.get::<*const u32>(abi::PLAN).map_err(unloadable)?;
+            let entry = *library.get::<abi::Entry>(abi::ENTRY).map_err(unloadable)?;
+            (entry, Plan::read(std::slice::from_raw_parts(table, *table as usize)))
+        };
+        Ok(Self { entry, plan, variables: variables as usize, dynamic_offset, _library: library })
+    }
+
+    /// Whether a block may wait for another, so that only [`run_resident`](Self::run_resident) is
+    /// sure to end.
+    #[inline]
+    pub fn polls(&self) -> bool {
+        self.plan.polls()
+    }
+
+    /// Runs blocks, one after another.
+    ///
+    /// # Safety
+    /// The module is loaded, and running the kernel on this grid is sound.
+    #[inline]
+    pub(in crate::kernel) unsafe fn run(&self, grid: &Grid, blocks: Range<u64>) -> Result<()> {
+        let mut turn = self.begin(grid, blocks)?;
+        // SAFETY: the caller's promise.
+        while !unsafe { self.advance(grid, &mut turn) }? {}
+        turn.end();
+        Ok(())
+    }
+
+    /// Takes blocks one at a time. While all that it holds are polling, it takes more, since they
+    /// may be waiting for those.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub(in crate::kernel) unsafe fn run_resident(
+        &self,
+        grid: &Grid,
+        blocks: &Blocks,
+    ) -> Result<()> {
+        let threads = grid.block.iter().product::<u32>() as usize;
+        let most = RESIDENT_BLOCKS.min(RESIDENT_THREADS / threads);
+        let mut resident = VecDeque::<Turn>::new();
+        while !blocks.has_failed() {
+            let held = resident.len();
+            for _ in 0..held {
+                let Some(mut turn) = resident.pop_front() else { break };
+                // SAFETY: the caller's promise.
+                match unsafe { self.advance(grid, &mut turn) }? {
+                    true => turn.end(),
+                    false => resident.push_back(turn),
+                }
+            }
+            if resident.len() < held {
+                continue;
+            }
+            match (held < most).then(|| blocks.claim(u64::MAX)).flatten() {
+                Some(block) => resident.push_back(self.begin(grid, block)?),
+                None if held == 0 => break,
+                None => std::thread::yield_now(),
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the state starts in a workspace, after shared memory.
+    #[inline]
+    fn state_offset(&self, grid: &Grid) -> usize {
+        let shared_bytes = self.dynamic_offset + grid.shared_bytes as usize;
+        SLACK_BYTES + shared_bytes.next_multiple_of(1024) + SLACK_BYTES
+    }
+
+    #[inline]
+    fn begin(&self, grid: &Grid, blocks: Range<u64>) -> Result<Turn> {
+        let bytes = self.state_offset(grid) + self.plan.state_bytes();
+        let workspace = match SPARE.try_with(Cell::take).ok().flatten() {
+            Some(spare) if spare.bytes() >= bytes => spare,
+            _ => Mapping::new(bytes.next_power_of_two(), "a block's threads")?,
+        };
+        Ok(Turn { blocks, workspace, is_resuming: false })
+    }
+
+    /// Runs until the blocks have ended, which gives true, or one can only poll.
+    #[inline]
+    unsafe fn advance(&self, grid: &Grid, turn: &mut Turn) -> Result<bool> {
+        let start = turn.workspace.start();
+        let state = start.wrapping_add(self.state_offset(grid));
+        let shared = start.wrapping_add(SLACK_BYTES);
+        let mut core = Core::new(grid, &turn.blocks, self.variables as *mut u8, shared, state);
+        loop {
+            core.context.is_resuming = turn.is_resuming.into();
+            // SAFETY: the caller's promise, and the context is as `abi` says.
+            match unsafe { (self.entry)((&raw mut core).cast()) } {
+                Status::Done => return Ok(true),
+                Status::Failed => return Err(core.failure()),
+                Status::Stalled => {}
+            }
+            (turn.blocks.start, turn.is_resuming) = (core.context.next_block, true);
+            // SAFETY: the workspace has room for the state, and the kernel has returned.
+            let words = unsafe {
+                std::slice::from_raw_parts_mut(state.cast(), self.plan.state_bytes() / 4)
+            };
+            match self.plan.advance(words) {
+                Ok(Progress::Released) => {}
+                Ok(Progress::Polling) => return Ok(false),
+                Err(error) => return Err(stuck(position(turn.blocks.start, grid.size), &error)),
+            }
+        }
+    }
+}
+
+#[cold]
+fn stuck(block: [u32; 3], cause: &Error) -> Error {
+    let message = format!("threads are stuck in block {block:?}: {}", cause.message());
+    Error::new(ErrorKind::KernelFailed, message)
+}
+
+impl Turn {
+    #[inline]
+    fn end(self) {
+        if self.workspace.bytes() <= MOST_KEPT_BYTES {
+            _ = SPARE.try_with(|spare| spare.set(Some(self.workspace)));
+        }
+    }
+}
