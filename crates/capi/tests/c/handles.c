@@ -77,6 +77,33 @@ static void racing_threads_free_each_buffer_once(void) {
     EXPECT(freed == THREADS * ROUNDS && stats.live_bytes == 0);
 }
 
+enum { INTS = 1 << 20, DOWNLOADS = 40 };
+static _Atomic bool is_over;
+
+static void *keep_filling(void *view) {
+    offhand_stream own = new_stream();
+    for (int value = 1; !is_over; value++) {
+        OK(offhand_fill(own, view, &value));
+        OK(offhand_stream_synchronize(own));
+    }
+    OK(offhand_stream_destroy(own));
+    return NULL;
+}
+
+static void a_download_sees_one_whole_fill_of_another_thread(void) {
+    static int seen[INTS];
+    offhand_view view = new_ints(stream, OFFHAND_MEMORY_DEVICE, INTS);
+    pthread_t thread;
+    EXPECT(!pthread_create(&thread, NULL, keep_filling, &view));
+    for (int round = 0; round < DOWNLOADS; round++) {
+        OK(offhand_download(stream, &view, seen, sizeof seen));
+        EXPECT(!memcmp(seen, seen + 1, sizeof seen - sizeof *seen));
+    }
+    is_over = true;
+    EXPECT(!pthread_join(thread, NULL));
+    OK(offhand_free(view.buffer));
+}
+
 static void exit_handler_can_still_call(void) {
     OK(offhand_stream_destroy(stream));
     EXPECT(offhand_stream_destroy(stream) == OFFHAND_INVALID_HANDLE && offhand_last_error()[0] != 0);
@@ -88,4 +115,5 @@ int main(void) {
     bad_handles_are_named();
     null_pointers_are_named();
     racing_threads_free_each_buffer_once();
+    a_download_sees_one_whole_fill_of_another_thread();
 }

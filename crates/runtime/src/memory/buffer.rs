@@ -49,7 +49,7 @@ impl<T: Pod, const N: usize> Buffer<T, N> {
     }
 
     pub(super) fn is_lent(&self) -> bool {
-        !self.storage.is_unique()
+        self.storage.is_lent()
     }
 
     /// The device that owns it.

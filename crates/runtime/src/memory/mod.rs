@@ -3,6 +3,7 @@
 mod allocate;
 mod buffer;
 mod ipc;
+mod lasting;
 mod managed;
 mod pointer;
 mod pool;
@@ -10,6 +11,7 @@ mod register;
 mod report;
 mod storage;
 mod table;
+pub(crate) mod turn;
 mod view;
 
 pub use allocate::Allocation;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use triomphe::ArcBorrow;
 
 use super::table::{self, Claim};
-use super::{SharedStorage, Storage};
+use super::{SharedStorage, Storage, lasting};
 use crate::device::DeviceState;
 use crate::stream::in_host_task;
 use crate::{Device, Result, backend, fork};
@@ -117,8 +117,11 @@ pub(crate) struct Strangers([OnceLock<SharedStorage>; MemoryKind::ALL.len()]);
 impl DeviceState {
     /// This device's record among the [`Strangers`].
     pub fn stranger(&'static self, kind: MemoryKind) -> &'static SharedStorage {
-        self.strangers.0[kind as usize]
-            .get_or_init(|| SharedStorage::publish(Storage::new(self, kind, 0, usize::MAX, None)))
+        self.strangers.0[kind as usize].get_or_init(|| {
+            let storage = SharedStorage::publish(Storage::new(self, kind, 0, usize::MAX, None));
+            storage.lose_borrow();
+            storage
+        })
     }
 }
 
@@ -137,28 +140,37 @@ fn check_within(info: &PointerInfo, bytes: usize) -> Result<()> {
 /// [`storage_at`], going by Offhand's own table alone.
 ///
 /// # Safety
-/// The memory stays allocated for `'a`.
+/// As for [`storage_at`].
 #[inline]
 pub(crate) unsafe fn listed_at<'a>(
     address: usize,
     bytes: usize,
+    lasts: bool,
 ) -> Result<Option<ArcBorrow<'a, Storage>>> {
     let Some(found) = table::find(address).filter(|_| bytes != 0) else { return Ok(None) };
     check_within(&found.info, bytes)?;
-    // SAFETY: the table holds an `Arc`'s pointer, and the caller keeps the buffer alive.
-    Ok(Some(unsafe { ArcBorrow::from_ptr(found.storage) }))
+    let storage = match found.info.origin {
+        Origin::Registered | Origin::Foreign if lasts && !fork::in_child() => {
+            lasting::keep(address)
+        }
+        // SAFETY: the table holds an `Arc`'s pointer, and the caller keeps the buffer alive.
+        _ => Some(unsafe { ArcBorrow::from_ptr(found.storage) }),
+    };
+    Ok(storage.inspect(|storage| storage.lose_borrow()))
 }
 
 /// The record that a view of `bytes` at `address` belongs to. `None` for ordinary host memory.
 ///
 /// # Safety
-/// The memory stays allocated for `'a`.
+/// The memory stays allocated for `'a`. Unless the record `lasts`, so does whatever made it known
+/// to Offhand.
 pub(crate) unsafe fn storage_at<'a>(
     address: usize,
     bytes: usize,
+    lasts: bool,
 ) -> Result<Option<ArcBorrow<'a, Storage>>> {
     // SAFETY: the contract is the same.
-    let listed = unsafe { listed_at(address, bytes) }?;
+    let listed = unsafe { listed_at(address, bytes, lasts) }?;
     if listed.is_some() || bytes == 0 {
         return Ok(listed);
     }

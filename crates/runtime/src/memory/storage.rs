@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use offhand_core::driver::Block;
 use offhand_core::layout::Region;
 use offhand_core::{MemoryKind, refuse};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use triomphe::{Arc, ArcBorrow, UniqueArc};
 
+use super::lasting;
 use super::table::{Claim, Entry};
 use crate::device::DeviceState;
-use crate::stream::{Mode, Point, Tracker, capture};
+use crate::stream::{Mode, Pending, Point, Timeline, Tracker, capture};
 use crate::{Result, fork, reaper};
 
 /// Gives something back to its driver or owner. Runs on the reaper once no work uses it.
@@ -21,7 +22,7 @@ pub(crate) type Release = Box<dyn FnOnce() + Send>;
 /// The driver's allocation that one or more [`Storage`]s lie in.
 pub(crate) struct Backing {
     pub block: Block,
-    /// `None` for what pointer queries do not list.
+    /// That of a pool's segment.
     pub(super) claim: Option<Claim>,
     pub(super) owner: Owner,
 }
@@ -29,8 +30,24 @@ pub(crate) struct Backing {
 pub(super) enum Owner {
     /// The device's pool. A shared segment is cut into many buffers and kept for reuse.
     Pool { shared: bool },
-    /// Someone else.
-    Other(Mutex<Option<Release>>),
+    /// Someone else. `None` once it has been given back.
+    Other(Mutex<Option<Tenure>>),
+}
+
+/// Our time with someone else's memory.
+pub(super) struct Tenure {
+    /// `None` for what pointer queries do not list.
+    pub claim: Option<Claim>,
+    pub release: Release,
+}
+
+impl Tenure {
+    /// Has the memory given back once `pending` is done.
+    pub fn end(self, pending: Pending) {
+        // The claim on the addresses has to end before their owner can reuse them.
+        drop(self.claim);
+        reaper::defer(pending, self.release);
+    }
 }
 
 pub(crate) struct Storage {
@@ -47,6 +64,11 @@ pub(crate) struct Storage {
     pub busy: AtomicBool,
     /// It has been used by more than one stream, so its uses record their events eagerly.
     pub crossed: AtomicBool,
+    /// It has a name that no borrow protects, so calls [take turns](super::turn) at it.
+    pub(super) unborrowed: AtomicBool,
+    pub(super) turn_ended: Condvar,
+    /// It was registered and no longer is, so raw views of it are of ordinary host memory.
+    pub(super) unregistered: AtomicBool,
 }
 
 impl Storage {
@@ -67,6 +89,9 @@ impl Storage {
             tracker: Mutex::default(),
             busy: AtomicBool::new(false),
             crossed: AtomicBool::new(false),
+            unborrowed: AtomicBool::new(false),
+            turn_ended: Condvar::new(),
+            unregistered: AtomicBool::new(false),
         })
     }
 
@@ -78,13 +103,26 @@ impl Storage {
         claim: Option<Claim>,
         release: Release,
     ) -> SharedStorage {
-        let owner = Owner::Other(Mutex::new(Some(release)));
-        let backing = Arc::new(Backing { block, claim, owner });
-        let mut storage = Self::new(device, block.kind, block.address, block.bytes, Some(backing));
-        if let Some(claim) = storage.backing.as_ref().and_then(|backing| backing.claim.as_ref()) {
-            storage.entry = Some(Entry::new(claim, block.address..block.address + block.bytes));
+        let mut tenure = Some(Tenure { claim, release });
+        if let Some(storage) = lasting::revive(device, &block, &mut tenure) {
+            return storage;
         }
+        let claim = tenure.as_ref().and_then(|tenure| tenure.claim.as_ref());
+        let entry = claim.map(|it| Entry::new(it, block.address..block.address + block.bytes));
+        let owner = Owner::Other(Mutex::new(tenure));
+        let backing = Arc::new(Backing { block, claim: None, owner });
+        let mut storage = Self::new(device, block.kind, block.address, block.bytes, Some(backing));
+        storage.entry = entry;
         SharedStorage::publish(storage)
+    }
+
+    /// `None` unless it is [external](Self::external).
+    #[inline]
+    pub(super) fn tenure(&self) -> Option<&Mutex<Option<Tenure>>> {
+        match &self.backing.as_ref()?.owner {
+            Owner::Other(tenure) => Some(tenure),
+            Owner::Pool { .. } => None,
+        }
     }
 
     /// The record of something that queued work must keep alive and is not memory: a module or a
@@ -92,12 +130,18 @@ impl Storage {
     pub fn stand_in(device: &'static DeviceState, release: Release) -> SharedStorage {
         let kind = MemoryKind::Device;
         let block = Block { address: 0, device_address: 0, bytes: usize::MAX, kind, buffer_id: 0 };
-        Self::external(device, block, None, release)
+        let storage = Self::external(device, block, None, release);
+        // A launch uses a module's variables without borrowing their handles.
+        storage.lose_borrow();
+        storage
     }
 
-    /// Another hold on a published record.
+    /// Another hold on it.
+    ///
+    /// # Safety
+    /// It was borrowed from a hold.
     #[allow(unsafe_code)]
-    pub fn share(&self) -> SharedStorage {
+    pub unsafe fn share(&self) -> SharedStorage {
         let this = std::ptr::with_exposed_provenance::<Self>(std::ptr::from_ref(self).addr());
         // SAFETY: a published record is in an `Arc`, whose address `publish` exposed.
         unsafe { ArcBorrow::from_ptr(this) }.into()
@@ -161,6 +205,18 @@ impl Storage {
         self.tracker.lock().hazards(None, region, Mode::Read, &mut Default::default()).map(drop)
     }
 
+    /// Whether it remembers a write by any other stream, which has failed or still may.
+    pub fn has_writes_beside(&self, own: &Timeline) -> bool {
+        let (everything, mut unfinished) = (Region::dense(0..usize::MAX), Default::default());
+        self.busy.load(Ordering::Acquire)
+            && (self
+                .tracker
+                .lock()
+                .hazards(Some(own), &everything, Mode::Read, &mut unfinished)
+                .is_err()
+                || !unfinished.is_empty())
+    }
+
     /// Waits until no queued work uses any of it.
     pub fn wait_unused(&self) -> Result<()> {
         self.settle(|| Region::dense(0..usize::MAX), Mode::Patch, true).map(drop)
@@ -183,12 +239,29 @@ impl Storage {
                 return Ok(false);
             }
             for hazard in hazards {
-                // Without an event of its own, this wait takes in the stream's later work too.
-                if hazard.point.timeline.submitted() > hazard.point.ticket {
-                    self.crossed.store(true, Ordering::Relaxed);
-                }
+                self.note_host_wait(&hazard.point);
                 hazard.point.wait()?;
             }
+        }
+    }
+
+    /// Without an event of its own, a wait for this point takes in its stream's later work too.
+    pub(super) fn note_host_wait(&self, point: &Point) {
+        if point.timeline.submitted() > point.ticket {
+            self.crossed.store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn is_unborrowed(&self) -> bool {
+        self.unborrowed.load(Ordering::Relaxed)
+    }
+
+    /// Notes that it is getting a name that no borrow protects.
+    #[inline]
+    pub fn lose_borrow(&self) {
+        if !self.is_unborrowed() {
+            self.unborrowed.store(true, Ordering::Relaxed);
         }
     }
 }
@@ -214,14 +287,15 @@ impl SharedStorage {
         self.0.borrow_arc()
     }
 
-    pub fn is_unique(&self) -> bool {
-        self.0.is_unique()
+    /// Whether anything else holds the memory.
+    pub fn is_lent(&self) -> bool {
+        Arc::count(&self.0) > 1 + usize::from(lasting::keeps(self))
     }
 
     /// Whether this is the last hold on a buffer whose memory can be cut up again.
     pub fn is_reclaimable(&self) -> bool {
         let owner = self.backing.as_ref().map(|backing| &backing.owner);
-        self.is_unique() && matches!(owner, Some(Owner::Pool { shared: true }))
+        self.0.is_unique() && matches!(owner, Some(Owner::Pool { shared: true }))
     }
 
     /// Gives up the hold. If it was the last, ends the buffer's life and returns its record.
@@ -233,7 +307,7 @@ impl SharedStorage {
 }
 
 #[inline]
-fn end(hold: Arc<Storage>) -> Option<UniqueArc<Storage>> {
+pub(super) fn end(hold: Arc<Storage>) -> Option<UniqueArc<Storage>> {
     let storage = Arc::try_unique(hold).map_or_else(Arc::into_unique, Some)?;
     if let Some(entry) = &storage.entry {
         entry.withdraw();
@@ -263,18 +337,14 @@ impl Drop for SharedStorage {
             return;
         }
         // SAFETY: the field is not used again.
-        let Some(mut storage) = end(unsafe { ManuallyDrop::take(&mut self.0) }) else { return };
-        match storage.backing.as_ref().map(|backing| &backing.owner) {
-            Some(&Owner::Pool { shared }) => storage.device.give_back(storage, shared),
-            Some(Owner::Other(release)) => {
-                let release = release.lock().take();
-                let pending = storage.tracker.get_mut().take_pending();
-                // The claim on the addresses has to end before their owner can reuse them.
-                drop(storage);
-                if let Some(release) = release {
-                    reaper::defer(pending, release);
+        let hold = unsafe { ManuallyDrop::take(&mut self.0) };
+        match hold.backing.as_ref().map(|backing| &backing.owner) {
+            Some(&Owner::Pool { shared }) => {
+                if let Some(storage) = end(hold) {
+                    storage.device.give_back(storage, shared);
                 }
             }
+            Some(Owner::Other(_)) => lasting::let_go(hold),
             None => {}
         }
     }

@@ -18,6 +18,7 @@ mod watch;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offhand_core::Priority;
 use parking_lot::Mutex;
@@ -65,6 +66,8 @@ struct Inner {
     order: Mutex<submit::Followed>,
     lanes: lanes::Lanes,
     staging: StagingBudget,
+    /// The captures that are recording its work.
+    captures: AtomicUsize,
 }
 
 impl Stream {
@@ -84,6 +87,7 @@ impl Stream {
             order: Mutex::default(),
             lanes: Default::default(),
             staging: Default::default(),
+            captures: AtomicUsize::new(0),
         }))
     }
 
@@ -106,7 +110,9 @@ impl Stream {
     /// Whether all the work queued so far has finished. Returns the stream's error if it has one.
     #[doc(alias = "cuStreamQuery", alias = "hipStreamQuery")]
     pub fn is_idle(&self) -> Result<bool> {
-        self.operation("is_idle", || self.timeline().is_idle())
+        self.device_state().operation("is_idle", || {
+            capture::forbid("this call").and_then(|()| self.timeline().is_idle())
+        })
     }
 
     #[inline]
@@ -158,8 +164,10 @@ impl Stream {
             #[inline(always)]
             || {
                 self.timeline().failure.check_all()?;
+                let is_captured = self.0.captures.load(Ordering::Relaxed) != 0;
                 let recorded =
-                    capture::is_active().then(|| capture::admit(self, name)).transpose()?;
+                    (capture::is_active() | is_captured).then(|| capture::admit(self, name));
+                let recorded = recorded.transpose()?;
                 call().inspect_err(|error| {
                     recorded.map_or((), |steps| capture::refused(steps, error))
                 })

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::tracker::{Hazard, Hazards};
 use super::{Mode, Point, Stream, capture, suppliers};
 use crate::Result;
-use crate::memory::Storage;
+use crate::memory::{Storage, turn};
 use crate::trace::Slice;
 
 /// How often a backend gets the chance to slow a producer that has outrun its stream.
@@ -113,20 +113,18 @@ impl Stream {
                 unsafe { driver.make_room(timeline.raw) };
             }
             let mut slice = Slice::new(driver, timeline)?;
-            let mut followed = self.0.order.lock();
+            let mut trackers = SmallVec::new();
+            let mut followed = turn::lock(&self.0.order, &sorted, &mut trackers);
             timeline.failure.check_all()?;
-            let mut trackers = SmallVec::<[_; 16]>::new();
             let mut eager = timeline.sharing.is_borrowed;
-            for group in by_storage() {
+            for (group, tracker) in by_storage().zip(&trackers) {
                 let storage = group[0].storage;
-                let tracker = storage.tracker.lock();
                 for used in group {
                     if tracker.hazards(Some(timeline), &used.region, used.mode, hazards)? {
                         storage.crossed.store(true, Ordering::Relaxed);
                     }
                 }
                 eager |= storage.crossed.load(Ordering::Relaxed);
-                trackers.push(tracker);
             }
             for hazard in &*hazards {
                 let known = followed.of(&hazard.point);

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Pending, Point, Timeline};
 use crate::Result;
+use crate::memory::turn::Turns;
 
 /// One stream's records merge past this many. A 3-D halo exchange reads 26 boxes and writes 26.
 const RECORDS_PER_STREAM: usize = 64;
@@ -79,9 +80,18 @@ impl Record {
 }
 
 #[derive(Default)]
-pub(crate) struct Tracker(SmallVec<[Record; 1]>);
+pub(crate) struct Tracker(SmallVec<[Record; 1]>, Turns);
 
 impl Tracker {
+    #[inline]
+    pub fn turns(&self) -> &Turns {
+        &self.1
+    }
+
+    pub fn turns_mut(&mut self) -> &mut Turns {
+        &mut self.1
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -182,6 +192,13 @@ impl Tracker {
     #[inline]
     pub fn is_confined_to(&self, stream: Option<&Timeline>) -> bool {
         self.0.iter().all(|r| stream.is_some_and(|own| r.is_on(own)) || r.point.is_reached())
+    }
+
+    /// The work that is unfinished.
+    pub fn pending(&self) -> Pending {
+        let mut pending = Pending::default();
+        self.0.iter().for_each(|record| pending.add(record.point.clone()));
+        pending
     }
 
     /// Forgets everything, and returns the work that is unfinished.

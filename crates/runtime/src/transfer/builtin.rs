@@ -13,6 +13,7 @@ use super::staging::scratch;
 use super::tuning::BLOCK_PIECE_BYTES;
 use crate::cpu::Move;
 use crate::device::DeviceState;
+use crate::memory::turn::Turn;
 use crate::stream::{Mode, Use};
 use crate::{Result, Stream};
 use offhand_compile::cache;
@@ -136,6 +137,7 @@ impl Stream {
         let (pieces, piece) = shape.pieces(inner_bytes.min(LAUNCH_BYTES));
         let most_blocks =
             self.device_state().info().compute_units.max(1) as usize * BLOCKS_PER_UNIT;
+        let _turn = (pieces > 1).then(|| Turn::to_queue(uses));
         let mut first_ticket = None;
         for piece in (0..pieces).map(piece) {
             let (from, to) = (source + piece.source_offset, destination + piece.destination_offset);

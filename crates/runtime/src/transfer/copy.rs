@@ -4,13 +4,15 @@
 use bytemuck::Pod;
 use offhand_core::layout::CopyShape;
 use offhand_core::{Error, ErrorKind, Priority, refuse};
+use smallvec::SmallVec;
 
 use super::hop::{End, Engine, Place, bridge, place_of};
 use super::plan::{Hop, plan};
 use super::tuning::{INLINE_BYTES, STAGED_UPLOAD_BYTES};
 use crate::device::DeviceState;
 use crate::memory::Operand;
-use crate::stream::{Mode, capture};
+use crate::memory::turn::{self, Turn};
+use crate::stream::{Mode, Use, capture};
 use crate::{Device, Ranges, Result, Stream, View, ViewMut, cpu, trace};
 
 impl Operand<'_> {
@@ -96,12 +98,21 @@ fn copy_now(
     shape: &CopyShape,
     wait: bool,
 ) -> Result<bool> {
-    let ready = source.settle(Mode::Read, wait)? && destination.settle(Mode::Write, wait)?;
-    if ready {
-        // SAFETY: both are host memory, borrowed, disjoint and free of queued work.
-        unsafe { cpu::copy(source.address, destination.address, shape) };
+    // SAFETY: both are host memory, disjoint, free of queued work, and borrowed or in our turn.
+    let copy = || unsafe { cpu::copy(source.address, destination.address, shape) };
+    if source.is_unborrowed() || destination.is_unborrowed() {
+        return turn::touch(&uses(source, destination, Mode::Write), shape.bytes(), wait, copy);
     }
-    Ok(ready)
+    let ready = source.settle(Mode::Read, wait)? && destination.settle(Mode::Write, wait)?;
+    Ok(ready.then(copy).is_some())
+}
+
+#[inline]
+fn uses<'a>(source: &Operand<'a>, destination: &Operand<'a>, mode: Mode) -> SmallVec<[Use<'a>; 2]> {
+    let mut uses = SmallVec::new();
+    source.used(Mode::Read).into_iter().for_each(|used| uses.push(used));
+    destination.used(mode).into_iter().for_each(|used| uses.push(used));
+    uses
 }
 
 #[inline(always)]
@@ -129,12 +140,11 @@ impl DeviceState {
     ) -> Result<()> {
         let is_pageable =
             |view: &Operand<'_>| matches!(view.place(), Place::Slice | Place::Pageable);
-        let _share = if shape.bytes() > STAGED_UPLOAD_BYTES
+        let _turn_and_share = if shape.bytes() > STAGED_UPLOAD_BYTES
             && (is_pageable(source) || is_pageable(destination))
         {
-            source.settle(Mode::Read, true)?;
-            destination.settle(Mode::Patch, true)?;
-            Some(self.transfers.ring.share())
+            let turn = Turn::once_settled(&uses(source, destination, Mode::Patch))?;
+            Some((turn, self.transfers.ring.share()))
         } else {
             None
         };
@@ -188,6 +198,8 @@ impl Stream {
         if from == Place::Slice && to.gpu().is_none() {
             route.insert(0, Hop { engine: Engine::Cpu, to: Place::Pinned(self.device_state()) });
         }
+        let is_stepwise = route.len() > 1 && shape.bytes() > STAGED_UPLOAD_BYTES;
+        let _turn = is_stepwise.then(|| Turn::to_queue(&uses(source, destination, Mode::Write)));
         let (source, destination) =
             (End::of(source, Mode::Read), End::of(destination, Mode::Write));
         self.run_route(&route, &source, &destination, shape.clone())

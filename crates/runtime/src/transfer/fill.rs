@@ -65,14 +65,12 @@ impl Stream {
                 if is_borrowed {
                     self.timeline().drain()?;
                 }
-                if is_borrowed
-                    || view.bytes() <= INLINE_BYTES
-                        && !own.is_checking
-                        && self.may_run_inline()?
-                        && view.settle(Mode::Write, false)?
+                // SAFETY: it is host memory, free of queued work, and borrowed or in our turn.
+                let fill_now = || unsafe { cpu::fill(address, &shape, pattern) };
+                if (is_borrowed
+                    || view.bytes() <= INLINE_BYTES && !own.is_checking && self.may_run_inline()?)
+                    && view.try_overwrite(fill_now)?
                 {
-                    // SAFETY: it is host memory, borrowed and free of queued work.
-                    unsafe { cpu::fill(address, &shape, pattern) };
                     return Ok(());
                 }
                 let pattern = SmallVec::<[u8; 16]>::from_slice(pattern);

@@ -5,17 +5,18 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use offhand_core::layout::Region;
-use offhand_core::{Error, MemoryKind, refuse};
+use offhand_core::{Error, MemoryKind};
 
 use super::copy::{check_capturable, validate};
 use super::hop::{Engine, Place, bridge, place_of};
+use super::independent::check_independent;
 use super::plan::plan_scattered;
 use super::staging::scratch;
 use super::tuning::{SCATTERED_BATCH_BYTES, SCATTERED_PIECE_BYTES, STAGED_UPLOAD_BYTES};
 use crate::cpu::{self, Move};
 use crate::device::DeviceState;
-use crate::memory::Storage;
-use crate::stream::{Mode, Use, capture};
+use crate::memory::{Operand, Storage, turn};
+use crate::stream::{Mode, Timeline, Use, capture};
 use crate::{Result, Stream, View, ViewMut, trace};
 
 /// A contiguous copy. A side with no storage is a borrowed slice.
@@ -32,20 +33,40 @@ impl Piece<'_> {
     }
 }
 
-type Side<'a> = (&'a Storage, Range<usize>);
+/// Bytes of one storage, somewhere within a span.
+struct Side<'a> {
+    storage: &'a Storage,
+    span: Range<usize>,
+    bytes: usize,
+}
 
-/// Replaces each run of sides in one storage with their span.
+/// Replaces each run of sides in one storage with one side.
 fn merge_runs<'a>(sides: impl IntoIterator<Item = Side<'a>>) -> Vec<Side<'a>> {
     let mut runs = Vec::<Side<'a>>::new();
-    for (storage, side) in sides {
+    for side in sides {
         match runs.last_mut() {
-            Some((last, span)) if std::ptr::eq(*last, storage) => {
-                *span = span.start.min(side.start)..span.end.max(side.end);
+            Some(Side { storage, span, bytes }) if std::ptr::eq(*storage, side.storage) => {
+                *span = span.start.min(side.span.start)..span.end.max(side.span.end);
+                *bytes += side.bytes;
             }
-            _ => runs.push((storage, side)),
+            _ => runs.push(side),
         }
     }
     runs
+}
+
+/// One side for each storage.
+fn merge<'a>(sides: impl IntoIterator<Item = Side<'a>>) -> impl Iterator<Item = Side<'a>> {
+    // Neighbours are usually in one storage, so merging them first leaves little to sort.
+    let mut runs = merge_runs(sides);
+    runs.sort_unstable_by_key(|side| std::ptr::from_ref(side.storage));
+    merge_runs(runs).into_iter()
+}
+
+impl<'a> Side<'a> {
+    fn used(self, mode: Mode) -> Use<'a> {
+        Use { storage: self.storage, region: Region::dense(self.span), mode }
+    }
 }
 
 /// For each storage, one use that spans all the pieces' sides in it.
@@ -57,13 +78,9 @@ fn spanning_uses<'a>(pieces: &[Piece<'a>]) -> Vec<Use<'a>> {
                 Mode::Read => (piece.source?, piece.at.source),
                 _ => (piece.destination?, piece.at.destination),
             };
-            Some((storage, start..start + piece.at.bytes))
+            Some(Side { storage, span: start..start + piece.at.bytes, bytes: piece.at.bytes })
         });
-        // Neighbours are usually in one storage, so merging them first leaves little to sort.
-        let mut spans = merge_runs(sides);
-        spans.sort_unstable_by_key(|side| std::ptr::from_ref(side.0));
-        let used = |(storage, span)| Use { storage, region: Region::dense(span), mode };
-        uses.extend(merge_runs(spans).into_iter().map(used));
+        uses.extend(merge(sides).map(|side| side.used(mode)));
     }
     uses
 }
@@ -74,24 +91,26 @@ fn check_sources<'a>(uses: impl IntoIterator<Item = Use<'a>>) -> Result<()> {
     sources.try_for_each(|source| source.storage.check_readable(&source.region))
 }
 
-/// Refuses views of which a written one overlaps any other.
-fn check_independent(mut regions: Vec<(Region, bool)>) -> Result<()> {
-    regions.sort_unstable_by_key(|(region, _)| region.span.start);
-    let mut open: [Vec<&Region>; 2] = Default::default();
-    for (region, is_written) in &regions {
-        for earlier in &mut open[usize::from(!is_written)..] {
-            earlier.retain(|earlier| earlier.span.end > region.span.start);
-            if let Some(earlier) = earlier.iter().find(|earlier| earlier.overlaps(region)) {
-                let (a, b) = (earlier.span.start, region.span.start);
-                refuse!(
-                    Overlap,
-                    "the views at {a:#x} and {b:#x} overlap, and one is a destination"
-                );
-            }
-        }
-        open[usize::from(*is_written)].push(region);
-    }
-    Ok(())
+/// The spans that the destinations cover without a gap, where that may clear another stream's
+/// failure. No one piece need cover what failed.
+fn overwritten<'a>(
+    own: &Timeline,
+    destinations: impl Iterator<Item = Operand<'a>>,
+) -> Vec<Use<'a>> {
+    let mut last = None::<(&Storage, bool)>;
+    let sides = destinations.filter_map(|to| {
+        let storage = to.storage?.get();
+        last = last.filter(|last| std::ptr::eq(last.0, storage));
+        let is_at_stake = || capture::is_active() || storage.has_writes_beside(own);
+        let (_, matters) = *last.get_or_insert_with(|| (storage, is_at_stake()));
+        (matters && to.bytes() != 0).then(|| Side {
+            storage,
+            span: to.region().span,
+            bytes: to.bytes(),
+        })
+    });
+    let covered = merge(sides).filter(|side| side.span.len() == side.bytes);
+    covered.map(|side| side.used(Mode::Write)).collect()
 }
 
 impl Stream {
@@ -166,10 +185,16 @@ impl Stream {
                 later.chain(singles.iter().filter_map(|(from, _)| from.used(Mode::Read))),
             )?;
 
+            let overwritten = overwritten(self.timeline(), operands().map(|(_, to)| to));
             let first_ticket = self.timeline().submitted() + 1;
             let copied = groups.iter().try_for_each(|group| self.move_pieces(group));
             let copy = |(from, to): &(_, _)| self.copy_operands(from, to);
-            copied.and_then(|()| singles.iter().try_for_each(copy)).inspect_err(|error| {
+            let copied = copied.and_then(|()| singles.iter().try_for_each(copy));
+            let clear = |()| match overwritten.is_empty() {
+                true => Ok(()),
+                false => self.submit(&overwritten, |_, _, _| Ok(())).map(drop),
+            };
+            copied.and_then(clear).inspect_err(|error| {
                 // Some of the pairs must not be read as all of them.
                 if self.timeline().submitted() >= first_ticket {
                     self.fail_from(first_ticket, error);
@@ -233,6 +258,7 @@ impl Stream {
         let uses = spanning_uses(pieces);
         if engine == Engine::Cpu {
             let moves: Vec<_> = pieces.iter().map(|piece| piece.at).collect();
+            self.spend_staging(size_of_val(&moves[..]))?;
             // SAFETY: all sides are host memory, which their uses keep alive and in order.
             return self.submit_cpu(&uses, move || unsafe { cpu::copy_each(&moves) }).map(drop);
         }
@@ -251,9 +277,9 @@ impl Stream {
 
 /// Moves pieces of host memory on the calling thread.
 fn move_now(pieces: &[Piece<'_>]) -> Result<()> {
-    spanning_uses(pieces).iter().try_for_each(Use::settle)?;
     let moves: Vec<_> = pieces.iter().map(|piece| piece.at).collect();
-    // SAFETY: all sides are host memory, borrowed, independent and free of queued work.
-    unsafe { cpu::copy_each(&moves) };
-    Ok(())
+    // SAFETY: all sides are host memory, independent, free of queued work, and borrowed or in our turn.
+    let copy = || unsafe { cpu::copy_each(&moves) };
+    turn::touch(&spanning_uses(pieces), moves.iter().map(|one| one.bytes).sum(), true, copy)
+        .map(drop)
 }

@@ -4,6 +4,7 @@ mod builtin;
 mod copy;
 mod fill;
 mod hop;
+mod independent;
 mod many;
 mod pipeline;
 mod plan;

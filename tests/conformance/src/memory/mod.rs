@@ -7,3 +7,4 @@ mod kinds;
 mod peers;
 mod pointers;
 mod pool;
+mod unborrowed;

@@ -281,15 +281,23 @@ cases! {
         assert!(refused(stream.download(&x), TaskFailed).contains("too many"));
     }
 
-    fn other_threads_go_on_using_the_stream(device) {
+    fn other_threads_are_refused_the_captured_streams_and_no_others(device) {
         let stream = device.stream()?;
-        let mut x = stream.upload(&[1])?;
+        let (side, other) = (device.stream()?, device.stream()?);
+        let (mut x, mut y) = (stream.upload(&[1])?, stream.upload(&[1])?);
         let graph = stream.capture(|s| {
-            s.fill(&mut x, 2)?;
-            let seen = std::thread::scope(|scope| scope.spawn(|| s.download(&x)).join().unwrap());
-            assert_eq!(seen?, [1]);
+            side.fill(&mut x, 2)?;
+            let elsewhere = || {
+                for captured in [s, &side] {
+                    refused(captured.fill(&mut y, 3), NotCapturable);
+                    captured.synchronize().and(captured.is_idle())?;
+                }
+                other.download(&x)
+            };
+            assert_eq!(std::thread::scope(|scope| scope.spawn(elsewhere).join().unwrap())?, [1]);
             Ok(())
         })?;
+        assert_eq!(side.download(&y)?, [1]);
         replay(&stream, &graph)?;
         assert_eq!(stream.download(&x)?, [2]);
     }

@@ -6,6 +6,26 @@ use super::random_home;
 use crate::harness::{Gate, queue_panic, refused};
 
 cases! {
+    fn pieces_that_cover_a_buffer_clear_its_failure(device) {
+        let stream = device.stream()?;
+        // One piece, small ones, one of each size, and ones that leave a gap.
+        for (cuts, len) in [(std::slice::from_ref(&(0..8)), 8), (&[0..3, 3..8], 8), (&[0..3, 3..1 << 19], 1 << 19), (&[0..3, 4..8], 8)] {
+            let (fresh, mut spoiled) = (stream.upload(&vec![5; len])?, stream.zeros::<i32, 1>(len)?);
+            let failing = device.stream()?;
+            let gate = Gate::shut(&failing)?;
+            queue_panic(&failing)?;
+            failing.fill(&mut spoiled, 1)?;
+            drop(gate);
+            refused(failing.synchronize(), ErrorKind::TaskPanicked);
+            let sources = cuts.iter().map(|cut| fresh.slice(cut.clone()).unwrap());
+            stream.copy_many(sources.zip(spoiled.slices_mut(cuts)?))?;
+            match cuts.iter().map(|cut| cut.len()).sum::<usize>() == len {
+                true => assert_eq!(stream.download(&spoiled)?, vec![5; len]),
+                false => _ = refused(stream.download(&spoiled), ErrorKind::TaskPanicked),
+            }
+        }
+    }
+
     fn a_source_that_failed_work_wrote_stops_every_pair(device) {
         let (failing, stream) = (device.stream()?, device.stream()?);
         let (good, mut bad) = (stream.upload(&[1; 8])?, failing.upload(&[2; 8])?);

@@ -149,7 +149,7 @@ unsafe fn locate(named: DLDevice, address: usize, bytes: usize) -> Result<Shared
     };
     let said = || format!("the tensor says {} {}", describe::name(named.device_type), id.ordinal);
     // SAFETY: the caller's promise.
-    let Some(storage) = unsafe { storage_at(address, bytes) }? else {
+    let Some(storage) = unsafe { storage_at(address, bytes, false) }? else {
         return match kind {
             _ if bytes == 0 => stranger(id, kind),
             MemoryKind::Device => {

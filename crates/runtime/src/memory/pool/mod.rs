@@ -106,6 +106,7 @@ fn start(mut storage: UniqueArc<Storage>, bytes: usize) -> SharedStorage {
     storage.bytes = bytes;
     *storage.busy.get_mut() = storage.tracker.get_mut().hand_down(span);
     *storage.crossed.get_mut() = false;
+    *storage.unborrowed.get_mut() = false;
     SharedStorage::publish(storage)
 }
 

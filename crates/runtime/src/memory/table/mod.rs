@@ -72,7 +72,7 @@ struct ClaimCell {
 /// The right to list buffers within one allocation of a driver. It outlives their entries.
 pub(crate) struct Claim {
     id: u32,
-    origin: Origin,
+    pub origin: Origin,
 }
 
 impl Claim {
@@ -133,12 +133,24 @@ pub(super) struct Entry(NonZero<u32>);
 impl Entry {
     pub fn new(claim: &Claim, range: Range<usize>) -> Self {
         let mut writer = WRITER.lock();
-        let (id, cell) = ENTRIES.take(&mut writer.entries);
+        let (id, _) = ENTRIES.take(&mut writer.entries);
+        let entry = Self(NonZero::new(id).expect("ids start at 1"));
+        entry.bind_with(&mut writer, claim, range);
+        entry
+    }
+
+    /// Moves it to another claim. No buffer is published here.
+    pub fn bind(&self, claim: &Claim, range: Range<usize>) {
+        self.bind_with(&mut WRITER.lock(), claim, range);
+    }
+
+    #[inline]
+    fn bind_with(&self, writer: &mut Writer, claim: &Claim, range: Range<usize>) {
+        let cell = self.cell();
         fence(Release);
         cell.base.store(range.start, Relaxed);
         cell.claim.store(claim.id, Relaxed);
-        TRIE.paint(&mut writer.nodes, range, id);
-        Self(NonZero::new(id).expect("ids start at 1"))
+        TRIE.paint(&mut writer.nodes, range, self.0.get());
     }
 
     #[inline]

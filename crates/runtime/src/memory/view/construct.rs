@@ -37,11 +37,13 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
     ///
     /// If Offhand has a record of that memory, the view joins it: it is checked against the
     /// buffer's end and ordered with the buffer's work. Otherwise the drivers say what it is, and
-    /// what none of them knows is taken as a borrowed host slice.
+    /// what none of them knows is taken as a borrowed host slice. So is registered memory, once it is
+    /// unregistered.
     ///
     /// # Safety
     /// The elements are allocated for `'a`, and those that Offhand has no record of stay so until
-    /// the work on the view is done. Foreign code does not write them while that work runs.
+    /// the work on the view is done. Foreign code does not write them while that work runs, and no
+    /// other thread is in a call that writes them while the view is being made.
     pub unsafe fn from_raw(pointer: *const T, shape: impl Shape<N>) -> Result<Self> {
         let (packed, _) = Layout::new(Self::ELEMENT, shape.extents(), 1)?;
         // SAFETY: the contract is the same.
@@ -62,7 +64,7 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
             let (layout, reach) = found;
             // SAFETY: the caller keeps the memory allocated for `'a`.
             unsafe {
-                Ok(Self::new(storage_at(address, reach)?, Layout { aliased: true, ..layout }))
+                Ok(Self::new(storage_at(address, reach, true)?, Layout { aliased: true, ..layout }))
             }
         });
         view.map_err(|error| error.during("from_raw"))

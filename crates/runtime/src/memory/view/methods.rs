@@ -212,7 +212,7 @@ impl<'a, T: Pod> View<'a, T> {
             }
             self.operand().settle(mode, true).map(|_| self.as_ptr().cast_mut())
         };
-        let first = match self.storage {
+        let first = match self.storage() {
             None => settle(),
             Some(storage) => storage.device.operation(operation, || {
                 storage.check_host_access()?;

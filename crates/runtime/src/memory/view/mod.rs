@@ -82,13 +82,14 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
 
     #[inline]
     pub(crate) fn storage(&self) -> Option<ArcBorrow<'a, Storage>> {
-        self.storage
+        // A raw view can outlast the registration that it joined.
+        self.storage.filter(|storage| !(self.layout.aliased && storage.is_slice_again()))
     }
 
     #[inline]
     pub(crate) fn operand(&self) -> Operand<'_> {
         let Layout { address, ref shape, ref pitches, whole, aliased } = self.layout;
-        let (storage, element_bytes) = (self.storage, size_of::<T>());
+        let (storage, element_bytes) = (self.storage(), size_of::<T>());
         Operand { storage, address, element_bytes, shape, pitches, whole, aliased }
     }
 
@@ -148,7 +149,7 @@ impl<T: Pod, const N: usize> fmt::Debug for View<'_, T, N> {
             self.shape(),
             self.layout.address
         )?;
-        match self.storage {
+        match self.storage() {
             Some(storage) => write!(f, " in {:?} memory of {}", storage.kind, storage.device.id),
             None => f.write_str(" in a host slice"),
         }

@@ -4,7 +4,7 @@ use offhand_core::layout::Region;
 use triomphe::ArcBorrow;
 
 use crate::Result;
-use crate::memory::Storage;
+use crate::memory::{Storage, turn};
 use crate::stream::{Mode, Use};
 
 #[derive(Clone, Copy)]
@@ -44,6 +44,21 @@ impl<'a> Operand<'a> {
     pub fn used(&self, mode: Mode) -> Option<Use<'a>> {
         let storage = self.storage.filter(|_| self.bytes() != 0)?.get();
         Some(Use { storage, region: self.region(), mode })
+    }
+
+    /// Whether calls [take turns](crate::memory::turn) at it.
+    #[inline(always)]
+    pub fn is_unborrowed(&self) -> bool {
+        self.storage.is_some_and(|storage| storage.is_unborrowed())
+    }
+
+    /// Runs `work`, in which the calling thread overwrites it, unless that would have to wait.
+    #[inline(always)]
+    pub fn try_overwrite(&self, work: impl FnOnce()) -> Result<bool> {
+        if self.is_unborrowed() {
+            return turn::touch(self.used(Mode::Write).as_slice(), self.bytes(), false, work);
+        }
+        Ok(self.settle(Mode::Write, false)?.then(work).is_some())
     }
 
     /// [`Storage::settle`], for a view that is not empty.

@@ -8,6 +8,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering;
 
 use offhand_core::driver::{Driver, RawStream};
 use offhand_core::graph::{RawGraph, RepeatedCall};
@@ -114,6 +115,8 @@ pub(crate) struct Capture {
     root: Option<Point>,
     /// Each shadow, by the id of its stream's timeline.
     streams: HashMap<u64, Stream>,
+    /// The streams that they stand for.
+    closed: Vec<Closed>,
     shadows: HashMap<usize, SharedStorage>,
     /// The allocations that were made here, and were alive when last looked at.
     temporaries: Vec<usize>,
@@ -125,6 +128,22 @@ pub(crate) struct Capture {
     broken: Option<Error>,
 }
 
+/// While it lives, a stream refuses the work of threads that are not capturing.
+struct Closed(Stream);
+
+impl Closed {
+    fn new(stream: &Stream) -> Self {
+        stream.0.captures.fetch_add(1, Ordering::Relaxed);
+        Self(stream.clone())
+    }
+}
+
+impl Drop for Closed {
+    fn drop(&mut self) {
+        self.0.0.captures.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 fn key(storage: &Storage) -> usize {
     std::ptr::from_ref(storage).addr()
 }
@@ -132,6 +151,9 @@ fn key(storage: &Storage) -> usize {
 /// Refuses a public call on a stream that cannot be recorded. Returns the steps recorded so far.
 #[cold]
 pub(crate) fn admit(stream: &Stream, name: &str) -> Result<u64> {
+    if !is_active() {
+        refuse!(NotCapturable, "another thread is capturing this stream, and would miss this work");
+    }
     if !RECORDABLE.contains(&name) {
         forbid("this call")?;
     }
@@ -163,6 +185,9 @@ impl Capture {
     /// The stream that records the work of `stream`.
     pub fn shadow(&mut self, stream: &Stream) -> Result<Stream> {
         self.admit(stream.device_state())?;
+        if !self.closed.iter().any(|closed| closed.0 == *stream) {
+            self.closed.push(Closed::new(stream));
+        }
         let Some(root) = &self.root else { return Ok(self.origin.clone()) };
         if let Some(shadow) = self.streams.get(&stream.timeline().id) {
             return Ok(shadow.clone());
@@ -175,7 +200,9 @@ impl Capture {
 
     fn touch(&mut self, storage: &Storage) -> &mut Touched {
         self.shadows.entry(key(storage)).or_insert_with(|| storage.shadow());
-        self.recording.touched.entry(key(storage)).or_insert_with(|| Touched::new(storage.share()))
+        // SAFETY: work names only storage that something holds.
+        let first = || Touched::new(unsafe { storage.share() });
+        self.recording.touched.entry(key(storage)).or_insert_with(first)
     }
 
     /// Records what [`Stream::submit`] would queue.
@@ -319,6 +346,7 @@ impl Session {
                 calls: Vec::new(),
             },
             streams: HashMap::from([(stream.timeline().id, origin.clone())]),
+            closed: vec![Closed::new(stream)],
             root: None,
             shadows: HashMap::new(),
             temporaries: Vec::new(),

@@ -95,9 +95,9 @@ impl Stream {
     /// Runs `record`, and returns the work that it queued as a graph, without running that work.
     ///
     /// Everything that this thread queues meanwhile is recorded, on this stream or any other of its
-    /// device: allocations, copies, fills, launches, native tasks, events and waits. Other threads
-    /// are not affected. A call that cannot be recorded, such as one that waits for a stream, is
-    /// refused and changes nothing.
+    /// device: allocations, copies, fills, launches, native tasks, events and waits. A call that
+    /// cannot be recorded, such as one that waits for a stream, is refused and changes nothing. So
+    /// is another thread's work on a stream that the capture has used.
     ///
     /// A slice of up to 1 MiB is copied into the graph, and a buffer is read again at each replay.
     /// A buffer made in the capture holds what the last replay left in it, and the memory of one

@@ -43,7 +43,8 @@ impl<'a> AnyView<'a> {
     /// asked about memory that Offhand has no record of.
     ///
     /// # Safety
-    /// As for that. If `is_host`, the host may touch any such memory.
+    /// As for that, and memory that is registered or adopted stays so for `'a`. If `is_host`, the host
+    /// may touch any memory that Offhand has no record of.
     #[inline(always)]
     pub unsafe fn from_raw(array: Array<'a>, is_host: bool, writable: bool) -> Result<Self> {
         let measure = array.measure()?;
@@ -51,9 +52,9 @@ impl<'a> AnyView<'a> {
         // SAFETY: the caller keeps the memory allocated for `'a`.
         let storage = unsafe {
             if is_host && address != 0 {
-                listed_at(address, bytes)?
+                listed_at(address, bytes, false)?
             } else {
-                storage_at(address, bytes)?
+                storage_at(address, bytes, false)?
             }
         };
         Ok(Self::new(array, measure, (storage, None), false, writable))
@@ -95,6 +96,7 @@ impl<'a> AnyView<'a> {
         let Some(storage) = storage else {
             refuse!(InvalidArgument, "borrowed host memory cannot be exported; register it");
         };
+        storage.lose_borrow();
         let padded = |all: &[usize]| -> [usize; MAX_RANK] {
             std::array::from_fn(|axis| all.get(axis).copied().unwrap_or(0))
         };

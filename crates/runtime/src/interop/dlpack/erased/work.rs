@@ -43,6 +43,7 @@ impl Tensor {
             pitch = if axis + 1 == rank { row_pitch } else { pitch.saturating_mul(extent) };
         }
         let reach_bytes = if buffer.is_empty() { 0 } else { (rows[0] - 1) * row_pitch + rows[1] };
+        buffer.storage().lose_borrow();
         Ok(Self {
             storage: buffer.into_storage(),
             loan: None,
