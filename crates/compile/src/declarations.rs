@@ -1,11 +1,12 @@
-//! Guesses a file's plain kernels and variables from its text, before any compiler has run.
+//! A file's kernels and variables, as far as its text shows them before any compiler has run.
 //!
-//! It sees through no macro and no `#include`. A miss costs a refusal and never a wrong result,
-//! since what is safe to load is decided from the compiled image.
+//! A miss costs a refusal or a wait, and never a wrong result: what a launch may write is decided
+//! from the compiled image, less what is proved here to be constant.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::dialect::tokens;
+use crate::dialect::contents::Contents;
+use crate::syntax::{Item, Kind, Tokens};
 
 const SPACES: [&str; 3] = ["__device__", "__constant__", "__managed__"];
 
@@ -26,107 +27,205 @@ impl Name {
     }
 }
 
-/// What a file declares outside its functions.
+/// What kernels can do to a variable, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// Nobody writes it, and a compiler may have folded it away.
+    Const,
+    /// It is `__constant__`: only the host writes it.
+    Read,
+    /// They may write it.
+    Write,
+}
+
+/// What a file and its headers declare.
 #[derive(Debug, Default)]
 pub struct Declarations {
-    /// The kernels that are neither templates nor overloaded, and the variables that are not `const`.
+    /// The kernels that are neither templates nor overloaded, and the variables that are not
+    /// `const`, of those that the file itself spells out.
     pub names: BTreeSet<Name>,
-    /// The variables that are `__constant__`, which no kernel can write.
-    pub constants: BTreeSet<String>,
-    /// Where the word `static` is in the declaration of one of the variables.
-    pub statics: Vec<usize>,
+    /// Each kernel's name, with how each of its definitions is asked for: `k`, `k<...>`, `k(int* x)`.
+    pub kernels: BTreeMap<String, BTreeSet<String>>,
+    /// Kernels may share a variable: one from a header, a macro, a template or a function too.
+    pub has_variables: bool,
+    /// By their full names. A function's static variable is `function::name`.
+    variables: BTreeMap<String, Access>,
 }
-
-/// A word or a mark, and its place in the text.
-type Token<'a> = (&'a str, usize);
 
 impl Declarations {
-    /// Finds nothing in text whose braces do not match.
-    pub fn scan(text: &str) -> Self {
-        let (mut found, mut repeated) = (Self::default(), Vec::new());
-        let (mut scopes, mut head, mut depth) = (Vec::<String>::new(), Vec::new(), 0usize);
-        let (code, _) = tokens::split(text);
-        let tokens = (0..code.len()).filter(|&at| !code.is_shadow(at));
-        for token @ (word, _) in tokens.map(|at| (code.at(at), code.span(at).start)) {
-            let words = || head.iter().map(|&(word, _): &Token<'_>| word);
-            match word {
-                "{" if depth > 0 => depth += 1,
-                "}" if depth > 0 => depth -= 1,
-                _ if depth > 0 => {}
-                "}" if scopes.pop().is_none() => return Self::default(),
-                "}" => {}
-                "{" if words().any(|word| word == "namespace") => {
-                    let name: String =
-                        words().skip_while(|it| *it != "namespace").skip(1).collect();
-                    scopes.push(if name.is_empty() { name } else { name + "::" });
+    pub(crate) fn new(contents: &Contents<'_>) -> Self {
+        let mut found = Self::default();
+        let mut definitions = BTreeMap::<_, Vec<_>>::new();
+        let has_mutable = contents.items.iter().any(|item| item.mentions.all.contains("mutable"));
+        let is_own = |item: &Item<'_>| std::ptr::eq(item.tokens, &contents.files.list[0].code);
+        for item in contents.all() {
+            let Some(name_at) = item.name_at else { continue };
+            let name = item.namespace.qualify(item.tokens.at(name_at));
+            if let Some(body) = item.body {
+                for (name, start) in statics(item, body, &name) {
+                    let is_const = !has_mutable && is_const(contents, item, start);
+                    found.has_variables |= !is_const && item.is_device_code();
+                    found.note(name, if is_const { Access::Const } else { Access::Write });
                 }
-                "{" if words().next_back() == Some("\"C\"") => scopes.push(String::new()),
-                "{" | ";" => {
-                    depth = usize::from(word == "{");
-                    let name = found.read(&head, &scopes.concat(), word == "{");
-                    repeated.extend(name.and_then(|name| found.names.replace(name)));
+                if item.has("__global__") {
+                    definitions.entry(name).or_default().push((item, name_at));
                 }
-                _ => {
-                    head.push(token);
-                    continue;
+            } else if matches!(item.kind, Kind::Variable | Kind::Type) && !item.has("__shared__") {
+                let access = match is_const(contents, item, item.range.start) && !has_mutable {
+                    true => Access::Const,
+                    false if is_constant(contents, item) => Access::Read,
+                    false => Access::Write,
+                };
+                found.has_variables |=
+                    access == Access::Write && SPACES.iter().any(|it| item.has(it));
+                for name in item.names.iter().filter(|name| !contents.macros.has(name)) {
+                    found.note(item.namespace.qualify(name), access);
+                    if is_own(item) && is_device_variable(item) && access != Access::Const {
+                        found.names.insert(Name::Variable(item.namespace.qualify(name)));
+                    }
                 }
             }
-            head.clear();
         }
-        found.names.retain(|name| matches!(name, Name::Variable(_)) || !repeated.contains(name));
-        if depth == 0 && scopes.is_empty() { found } else { Self::default() }
+        for (name, all) in definitions {
+            let spell = |&(item, at): &(&Item<'_>, usize)| match item.has("template") {
+                true => format!("{name}<...>"),
+                false if all.len() == 1 => name.clone(),
+                false => format!("{name}{}", parameters(item.tokens, at + 1)),
+            };
+            if matches!(all[..], [(only, _)] if is_own(only) && !only.has("template")) {
+                found.names.insert(Name::Kernel(name.clone()));
+            }
+            found.kernels.insert(name.clone(), all.iter().map(spell).collect());
+        }
+        found
     }
 
-    /// `head` is a declaration at namespace scope, up to its `{` or `;`.
-    fn read(&mut self, head: &[Token<'_>], scope: &str, has_braces: bool) -> Option<Name> {
-        let has = |wanted: &str| head.iter().any(|&(word, _)| word == wanted);
-        let start = head.iter().position(|(it, _)| *it == "__global__" || SPACES.contains(it))?;
-        let end = declarator_end(head, start);
-        let (name, is_function) = (head[end - 1].0, head.get(end).is_some_and(|it| it.0 == "("));
-        let name = format!("{scope}{name}");
-        if has("template") || has("operator") || is_function != has("__global__") {
-            return None;
-        }
-        if is_function {
-            return has_braces.then_some(Name::Kernel(name));
-        }
-        let mut last_type = head[..end].iter().rev().take_while(|(word, _)| *word != "*");
-        if has("constexpr") || has("__shared__") || last_type.any(|(word, _)| *word == "const") {
-            return None;
-        }
-        self.statics.extend(head.iter().filter(|it| it.0 == "static").map(|it| it.1));
-        self.constants.extend(has("__constant__").then(|| name.clone()));
-        Some(Name::Variable(name))
+    /// What kernels can do to the variable with this name in C++.
+    pub fn access(&self, name: &str) -> Access {
+        // Neither template arguments nor a function's parameters are part of a name here.
+        let mut depth = 0usize;
+        let bare = name.chars().filter(|&character| {
+            depth += usize::from(matches!(character, '<' | '('));
+            let is_outside = depth == 0 && character != ' ';
+            depth = depth.saturating_sub(matches!(character, '>' | ')').into());
+            is_outside
+        });
+        self.variables.get(&String::from_iter(bare)).copied().unwrap_or(Access::Write)
+    }
+
+    /// A name that is declared several times gets the most that any of them allows.
+    fn note(&mut self, name: String, access: Access) {
+        let known = self.variables.entry(name).or_insert(access);
+        *known = access.max(*known);
     }
 }
 
-/// The index after the declared name. Attributes such as `__launch_bounds__(...)` are passed over.
-fn declarator_end(head: &[Token<'_>], start: usize) -> usize {
-    let is_attribute = |word: &str| word.starts_with("__") || word == "alignas";
-    let mut depth = 0;
-    for at in start + 1..head.len() {
-        match head[at].0 {
-            "(" if depth > 0 || is_attribute(head[at - 1].0) => depth += 1,
-            ")" if depth > 0 => depth -= 1,
-            "(" | "[" | "=" if depth == 0 => return at,
-            _ => {}
+/// The static variables in a function's body, shared memory aside: each as `function::name`, with
+/// the first token of its declaration.
+fn statics(item: &Item<'_>, body: usize, function: &str) -> Vec<(String, usize)> {
+    let (tokens, mut start, mut is_static, mut found) = (item.tokens, body + 1, false, Vec::new());
+    for at in body + 1..item.range.end {
+        let text = tokens.at(at);
+        if matches!(text, "=" | "[" | "{" | ";")
+            && std::mem::take(&mut is_static)
+            && tokens.is_word(at - 1)
+            && tokens.find(start..at, "__shared__").is_none()
+        {
+            found.push((format!("{function}::{}", tokens.before(at)), start));
         }
+        is_static |= text == "static";
+        start = if matches!(text, ";" | "{" | "}") { at + 1 } else { start };
     }
-    head.len()
+    found
+}
+
+/// The static variables that an item surely has, and that kernels may write. A compiler leaves
+/// one out of an image whose kernels only read it, or only write it.
+pub(crate) fn written_statics<'a>(contents: &Contents<'a>, item: &Item<'a>) -> Vec<String> {
+    let (Some(body), Some(name_at)) = (item.body, item.name_at) else { return Vec::new() };
+    // Each instance of a template has its own.
+    if item.has("template")
+        || item.class.is_some()
+        || !item.tokens.is_unconditional(item.range.clone())
+    {
+        return Vec::new();
+    }
+    let all = statics(item, body, &item.namespace.qualify(item.tokens.at(name_at))).into_iter();
+    let is_plain = |start: usize| {
+        !contents.macros.has(item.tokens.at(start))
+            && !contents.macros.has(item.tokens.at(start + 1))
+    };
+    all.filter(|&(_, start)| is_plain(start) && !is_const(contents, item, start))
+        .map(|it| it.0)
+        .collect()
+}
+
+/// The parameter list at `open`, less its default values.
+fn parameters(tokens: &Tokens, open: usize) -> String {
+    let (mut start, end, mut pieces) = (open, tokens.after(open) - 1, Vec::new());
+    while let Some(equals) = tokens.find(start + 1..end, "=") {
+        pieces.push(tokens.text(start..equals));
+        start = tokens.find(equals..end, ",").unwrap_or(end);
+    }
+    pieces.concat() + &tokens.text(start..end + 1)
+}
+
+/// A variable that lives in a device's memory, and has one address.
+pub(crate) fn is_device_variable(item: &Item<'_>) -> bool {
+    item.kind == Kind::Variable
+        && SPACES.iter().any(|space| item.has(space))
+        && !["template", "__shared__", "constexpr"].iter().any(|word| item.has(word))
+}
+
+/// Whether it is `__constant__` under every definition of the macros in it.
+fn is_constant(contents: &Contents<'_>, item: &Item<'_>) -> bool {
+    let words = || item.tokens.outer(item.range.clone()).map(|at| item.tokens.at(at));
+    words().any(|word| word == "__constant__")
+        || words().any(|word| {
+            let definitions = contents.macros.definitions(word);
+            let has_it = |it: &&Tokens| it.find(2..it.len(), "__constant__").is_some();
+            !definitions.is_empty() && definitions.iter().all(has_it)
+        })
+}
+
+/// Whether all that the declaration at `start` declares is surely `const`.
+pub(crate) fn is_const<'a>(contents: &Contents<'a>, item: &Item<'a>, start: usize) -> bool {
+    let tokens = item.tokens;
+    let (mut is_const, mut in_value, mut at) = (false, false, start);
+    while at < item.range.end && tokens.at(at) != ";" {
+        let mut next = tokens.after(at);
+        match tokens.at(at) {
+            "," if tokens.at(next) == "*" || tokens.at(next) == "(" => return false,
+            _ if in_value => {}
+            "constexpr" => return true,
+            "const" => is_const = true,
+            "=" => in_value = true,
+            "*" => is_const = false,
+            "(" if tokens.at(at + 1) == "*" => return false,
+            "<" => next = tokens.after_angles(at).unwrap_or(next),
+            word => is_const &= !contents.macros.may_give(word, &["*"]),
+        }
+        at = next;
+    }
+    is_const
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use super::{Access, Declarations, Name};
+    use crate::source::{Prepared, Source};
 
-    use super::{Declarations, Name};
+    fn scan(text: &str) -> Declarations {
+        Prepared::new(Source::new(text)).unwrap().declarations
+    }
 
     #[test]
-    fn plain_kernels_and_mutable_variables_are_found_in_their_scopes() {
-        let text = r#"
+    fn kernels_and_mutable_variables_are_found_in_their_scopes() {
+        let found = scan(
+            r#"
             #define HIDDEN \
                 __device__ int in_macro; {
+            #define KERNEL(T) __global__ void fill_##T(T*) {}
             // __device__ int in_comment;
             static __constant__ float __align__(16) weights[4] = {1'0, '}'};
             static const __device__ int table[] = {1};
@@ -137,23 +236,40 @@ mod tests {
                 extern "C" { __global__ void __launch_bounds__((1), 2) first(int* x) {} } }
             __global__ void second(); __global__ void second() {}
             template <class T> __global__ void generic(T) {}
-            __global__ void twice(int) {} __global__ void twice(float) {}"#;
-        let found = Declarations::scan(text);
+            KERNEL(int)
+            __global__ void twice(int n) {} __global__ void twice(const float* x) {}"#,
+        );
         let names = Vec::from_iter(found.names.iter().map(Name::text));
         assert_eq!(names, ["a::b::first", "second", "a::b::count", "pointer", "weights"]);
-        assert_eq!(found.constants, ["weights".into()].into());
-        assert_eq!(found.statics, [text.find("static").unwrap()]);
+        let kernels = Vec::from_iter(found.kernels.into_values().flatten()).join("; ");
+        assert_eq!(
+            kernels,
+            "a::b::first; fill_int; generic<...>; second; twice(const float* x); twice(int n)"
+        );
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn only_the_word_static_is_ever_marked(
-            text in r#"(static |__device__ |__global__ |namespace |[{}();=é*/#'"\\\n ]|x1){0,40}"#,
-        ) {
-            let statics = Declarations::scan(&text).statics;
-            prop_assert!(statics.iter().all(|&at| text[at..].starts_with("static")));
+    #[test]
+    fn only_what_is_surely_constant_is_taken_to_be() {
+        let found = scan(
+            "#define POINTER int*
+            #define TABLE(name) static const __device__ int name[2] = {1, 2 * 3};
+            #ifdef A
+            #define EITHER __constant__
+            #else
+            #define EITHER __device__
+            #endif
+            TABLE(table) namespace n { __constant__ float weights[2]; }
+            template <class T> __device__ constexpr T one = 1;
+            __device__ int* const fixed = 0; __device__ const POINTER hidden; EITHER int either;
+            __device__ const int first = 1, *second; __device__ Box<const int> box;
+            __device__ int f(int) { static const int steps[] = {1}; static int calls; }",
+        );
+        for name in ["table", "one<int>", "fixed", "f(int)::steps"] {
+            assert_eq!(found.access(name), Access::Const, "{name}");
+        }
+        assert_eq!(found.access("n::weights"), Access::Read);
+        for name in ["hidden", "either", "second", "box", "f(int)::calls", "weights", "unseen"] {
+            assert_eq!(found.access(name), Access::Write, "{name}");
         }
     }
 }

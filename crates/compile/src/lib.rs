@@ -8,11 +8,13 @@
 pub mod cache;
 pub mod declarations;
 pub mod dialect;
+mod encoding;
 pub mod image;
 pub mod lexer;
 pub mod parameter;
 pub mod signature;
 pub mod source;
 pub mod symbol;
+pub mod syntax;
 
 pub use source::Source;

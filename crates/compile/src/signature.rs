@@ -3,14 +3,31 @@
 use offhand_core::refuse;
 
 use crate::parameter::{Parameter, Passing, Scalar, Type};
+use crate::syntax::split;
 use offhand_core::Result;
 
 /// The C++ that the expressions need.
 pub const HEADER: (&str, &str) = ("offhand/signature.h", include_str!("signature.h"));
 
+/// The name expression of a kernel or a variable. Parameters after a name choose an overload.
+pub fn address(name: &str) -> String {
+    match split_parameters(name) {
+        (name, "") => format!("&{name}"),
+        (name, parameters) => format!("static_cast<void (*){parameters}>(&{name})"),
+    }
+}
+
+/// Cuts `k<2>(int, float*)` before its parameters. They are empty if it has none.
+pub fn split_parameters(name: &str) -> (&str, &str) {
+    let (tokens, _) = split(name);
+    let last = tokens.outer(0..tokens.len()).last().filter(|&at| tokens.at(at) == "(");
+    let (name, parameters) = name.split_at(last.map_or(name.len(), |at| tokens.span(at).start));
+    (name.trim_end(), parameters)
+}
+
 /// The name expression whose lowered name holds a kernel's parameters.
 pub fn of_kernel(kernel: &str) -> String {
-    format!("&__offhand_signature<decltype(__offhand_types::__describe(&{kernel}))>")
+    format!("&__offhand_signature<decltype(__offhand_types::__describe({}))>", address(kernel))
 }
 
 /// The same for a variable, which reads as one parameter that points to its elements.

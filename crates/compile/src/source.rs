@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use offhand_core::{Error, ErrorKind, refuse};
 
 use crate::declarations::Declarations;
+use crate::dialect::contents::{Contents, Expansions};
+use crate::dialect::files::Files;
+use crate::encoding::decode;
 use crate::{dialect, signature};
 use offhand_core::Result;
 
@@ -24,15 +27,17 @@ pub struct Source {
     text: String,
     file_name: String,
     defines: Vec<(String, String)>,
+    /// The folder of the file that it was read from.
+    folder: Option<PathBuf>,
     folders: Vec<PathBuf>,
 }
 
-/// A [`Source`] as a compiler takes it.
-#[derive(Debug)]
+/// A [`Source`] that has been checked, with its headers read.
 pub struct Prepared {
     /// What diagnostics call it.
     pub file_name: String,
-    pub(crate) text: String,
+    pub(crate) files: Files,
+    pub(crate) expansions: Expansions,
     pub(crate) options: Vec<String>,
     /// What its text declares.
     pub declarations: Declarations,
@@ -42,17 +47,21 @@ impl Source {
     /// Source text, which diagnostics call `kernel.cu`.
     pub fn new(text: impl Into<String>) -> Self {
         let file_name = "kernel.cu".into();
-        Self { text: text.into(), file_name, defines: Vec::new(), folders: Vec::new() }
+        Self {
+            text: text.into(),
+            file_name,
+            defines: Vec::new(),
+            folder: None,
+            folders: Vec::new(),
+        }
     }
 
     /// Reads a file. `#include` looks in its folder first.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read_file(path)?;
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        // Old files have Latin-1 in their comments.
-        let source = Self::new(String::from_utf8_lossy(&bytes)).file_name(path.to_string_lossy());
-        Ok(source.include(folder.unwrap_or(Path::new("."))))
+        let folder = anchored(path.into()).parent().map(Path::to_owned);
+        Ok(Self { folder, ..Self::new(decode(&bytes)).file_name(path.to_string_lossy()) })
     }
 
     /// Sets the name that diagnostics give it.
@@ -66,13 +75,14 @@ impl Source {
         self
     }
 
-    /// Adds a folder that `#include` looks in, as `-I` does.
+    /// Adds a folder that `#include` looks in, as `-I` does. A relative path is taken from the
+    /// working directory of the moment.
     pub fn include(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.folders.push(folder.into());
+        self.folders.push(anchored(folder.into()));
         self
     }
 
-    fn prepare(mut self) -> Result<Prepared> {
+    fn prepare(self) -> Result<Prepared> {
         if let Some(at) = self.text.find('\0') {
             refuse!(InvalidArgument, "{} has a NUL at byte {at}", self.file_name);
         }
@@ -98,19 +108,18 @@ impl Source {
                 _ = writeln!(text, "#define {line}");
             }
         }
-        for folder in &self.folders {
+        for folder in self.folder.iter().chain(&self.folders) {
             let Some(folder) = folder.to_str().filter(|folder| !folder.is_empty()) else {
                 refuse!(InvalidArgument, "the include folder {folder:?} is empty or not UTF-8");
             };
-            options.push(format!("-I{}{folder}", if folder == "-" { "./" } else { "" }));
-        }
-        let declarations = Declarations::scan(&self.text);
-        // In one file `static` only hides a variable, which hipRTC then cannot name.
-        for &at in &declarations.statics {
-            self.text.replace_range(at..at + "static".len(), "      ");
+            options.push(format!("-I{folder}"));
         }
         _ = writeln!(text, "#line 1\n{}", self.text.trim_start_matches('\u{feff}'));
-        Ok(Prepared { file_name: self.file_name, text, options, declarations })
+        let files = Files::read(&text, self.folder.as_deref(), &self.folders);
+        let contents = Contents::new(&files);
+        let expansions = contents.expansions();
+        let declarations = Declarations::new(&contents.with(&expansions));
+        Ok(Prepared { file_name: self.file_name, files, expansions, options, declarations })
     }
 }
 
@@ -119,6 +128,11 @@ impl Prepared {
     pub fn new(source: Source) -> Result<Self> {
         source.prepare()
     }
+}
+
+/// A path that no change of the working directory affects. An empty one stays, to be refused.
+fn anchored(path: PathBuf) -> PathBuf {
+    std::path::absolute(&path).unwrap_or(path)
 }
 
 /// A file's bytes, or an error that names it.

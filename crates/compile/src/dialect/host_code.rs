@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::library;
-use super::macros::{Macros, Words};
-use super::outline::{Item, Kind};
+use crate::syntax::macros::Macros;
+use crate::syntax::mentions::Words;
+use crate::syntax::{Item, Kind};
 
 /// Words that only host code has.
 const HOST: [&str; 15] = [
@@ -55,29 +56,41 @@ pub fn host_code<'a>(items: &[Item<'a>], macros: &Macros<'a>, declared: &Words<'
     for (item, is_host) in items.iter().zip(&mut is_host) {
         *is_host |= item.kind == Kind::Variable && may_be_host(item) && !item.has("const");
     }
-    while spread(items, &mut is_host) {}
+    spread(items, &mut is_host);
     is_host
 }
 
-/// Marks the items that use a name which only host code defines. Says whether there were any.
-fn spread(items: &[Item<'_>], is_host: &mut [bool]) -> bool {
-    let (mut only_host, mut variables) = (HashMap::new(), Words::new());
-    for (item, &is_host) in items.iter().zip(&*is_host) {
-        if item.body.is_some() || item.kind != Kind::Function || item.is_device_code() {
-            item.names.iter().for_each(|&name| *only_host.entry(name).or_insert(true) &= is_host);
-        }
-        variables.extend(item.names.iter().filter(|_| item.kind == Kind::Variable));
-    }
-    only_host.retain(|name, is_host| *is_host && *name != "operator" && !library::has(name));
-    let mut has_spread = false;
-    for (item, is_host) in items.iter().zip(is_host).filter(|(it, is)| !**is && may_be_host(it)) {
+/// Marks the items that use a name which only host code defines, and those that use them.
+fn spread(items: &[Item<'_>], is_host: &mut [bool]) {
+    let defines = |item: &Item<'_>| {
+        item.body.is_some() || item.kind != Kind::Function || item.is_device_code()
+    };
+    let variables = items.iter().filter(|item| item.kind == Kind::Variable);
+    let variables: Words<'_> = variables.flat_map(|item| &item.names).copied().collect();
+    // For each name, how many of its definitions are not yet known to be host code.
+    let (mut others, mut users) = (HashMap::<_, usize>::new(), HashMap::<_, Vec<_>>::new());
+    for (index, item) in items.iter().enumerate() {
+        item.names
+            .iter()
+            .filter(|_| defines(item))
+            .for_each(|&name| *others.entry(name).or_default() += 1);
         // A declaration's words may be names of its parameters.
         let has_code = item.body.is_some() || item.kind == Kind::Variable;
-        let used = item.mentions.all.intersection(&variables).filter(|_| has_code);
-        *is_host = used.chain(&item.mentions.called).any(|name| only_host.contains_key(name));
-        has_spread |= *is_host;
+        let used = item.mentions.free.intersection(&variables).filter(|_| has_code);
+        let used = used.chain(&item.mentions.called).filter(|_| may_be_host(item));
+        used.for_each(|&name| users.entry(name).or_default().push(index));
     }
-    has_spread
+    let mut pending = Vec::from_iter((0..items.len()).filter(|&index| is_host[index]));
+    while let Some(index) = pending.pop() {
+        for name in items[index].names.iter().filter(|_| defines(&items[index])) {
+            let left = others.entry(name).or_insert(1);
+            *left -= 1;
+            if *left == 0 && *name != "operator" && !library::has(name) {
+                let users = users.remove(name).into_iter().flatten();
+                pending.extend(users.filter(|&user| !std::mem::replace(&mut is_host[user], true)));
+            }
+        }
+    }
 }
 
 fn may_be_host(item: &Item<'_>) -> bool {

@@ -120,14 +120,15 @@ impl Library {
         included: &BTreeSet<String>,
         architecture: Option<&str>,
     ) -> Self {
-        let mentioned: BTreeSet<_> = selection.words.iter().flat_map(|it| parts_of(it)).collect();
+        let mentioned: BTreeSet<_> =
+            selection.mentions.all.iter().flat_map(|it| parts_of(it)).collect();
         let (mut prelude, mut in_place) = (include("prelude"), Vec::new());
         for (index, part) in PARTS.parts.iter().enumerate() {
             let is = |flag| part.field("is").any(|it| it == flag);
             let is_included = || included.iter().any(|name| part.answers_to(name));
             let may_be_hidden = selection.is_open && (is("built-in") || is_included());
             let is_used = (mentioned.contains(&index) || may_be_hidden || is("always"))
-                && part.field("needs").all(|word| selection.words.contains(word));
+                && part.field("needs").all(|word| selection.mentions.all.contains(word));
             let clashes = part.field("clashes").any(|word| selection.declared.contains(word));
             if is_used && (clashes || is("in-place")) {
                 in_place.push(part);

@@ -5,34 +5,27 @@
 //! which include all the host code, are blanked. The built-in headers that the rest mentions are put
 //! in front. No line moves, so diagnostics point at the user's own text.
 
-mod files;
+mod computed;
+pub(crate) mod contents;
+pub(crate) mod files;
 mod host_code;
 mod library;
-mod macros;
-mod outline;
 mod rewrite;
 mod select;
 #[cfg(test)]
 mod tests;
-pub(crate) mod tokens;
-
-use std::path::Path;
 
 use offhand_core::{CompileRequest, Compiled, Compiler};
 
 use crate::source::Prepared;
-use crate::{Source, cache, signature};
-use files::Files;
+use crate::{Source, cache, declarations, signature};
+use contents::Contents;
 use library::Library;
-use macros::Macros;
 use offhand_core::Result;
 use select::Selection;
 
 /// The header that comes before every user's file. Its text depends on the file.
 pub const PRELUDE: &str = "offhand/dialect.h";
-
-/// What the error for inline PTX mentions. The host gives it only for a kernel that was named.
-pub const INLINE_PTX: &str = "__offhand_inline_ptx";
 
 /// Compiles what the name expressions need. With none, that is every kernel.
 pub fn compile(
@@ -40,7 +33,31 @@ pub fn compile(
     source: &Prepared,
     name_expressions: &[String],
 ) -> Result<Compiled> {
-    let unit = Unit::new(source, name_expressions);
+    run(compiler, source, &Unit::new(source, name_expressions), name_expressions)
+}
+
+/// Compiles the declarations that some names may need, without using the names.
+pub fn check(compiler: &dyn Compiler, source: &Prepared, names: &[String]) -> Result<()> {
+    run(compiler, source, &Unit::new(source, names), &[]).map(drop)
+}
+
+/// The static variables of the functions that some kernels reach, whether or not an image has them.
+pub fn written_statics(source: &Prepared, kernels: &[String]) -> Vec<String> {
+    if !source.declarations.has_variables {
+        return Vec::new();
+    }
+    let contents = Contents::new(&source.files).with(&source.expansions);
+    let items = contents.items.iter().zip(Selection::new(&contents, kernels).is_kept);
+    let kept = items.filter(|(_, is_kept)| *is_kept);
+    kept.flat_map(|(item, _)| declarations::written_statics(&contents, item)).collect()
+}
+
+fn run(
+    compiler: &dyn Compiler,
+    source: &Prepared,
+    unit: &Unit,
+    name_expressions: &[String],
+) -> Result<Compiled> {
     let headers = unit.headers.iter().map(|(name, text)| (name.as_str(), text.as_str()));
     let request = CompileRequest {
         file_name: &source.file_name,
@@ -64,7 +81,7 @@ impl Source {
     /// # Ok::<(), offhand_host::Error>(())
     /// ```
     pub fn compile_with(self, compiler: &dyn Compiler, kernels: &[&str]) -> Result<Compiled> {
-        let expressions: Vec<_> = kernels.iter().map(|name| format!("&{name}")).collect();
+        let expressions: Vec<_> = kernels.iter().map(|name| signature::address(name)).collect();
         compile(compiler, &Prepared::new(self)?, &expressions)
     }
 }
@@ -78,12 +95,10 @@ struct Unit {
 
 impl Unit {
     fn new(source: &Prepared, name_expressions: &[String]) -> Self {
-        let folders = source.options.iter().filter_map(|option| option.strip_prefix("-I"));
-        let files = Files::read(&source.text, &folders.map(Path::new).collect::<Vec<_>>());
-        let macros = Macros::of(&files);
-        let items = outline::outline(&files, &macros);
-        let selection = Selection::new(&files, &macros, &items, name_expressions);
-        let mut texts = rewrite::rewrite(&files, &macros, &items, &selection.is_kept).into_iter();
+        let files = &source.files;
+        let contents = Contents::new(files).with(&source.expansions);
+        let selection = Selection::new(&contents, name_expressions);
+        let mut texts = rewrite::rewrite(&contents, &selection.is_kept).into_iter();
 
         let mut options = source.options.clone();
         let chosen = options.extract_if(.., |option| option.starts_with("-D__CUDA_ARCH__=")).last();
@@ -91,6 +106,7 @@ impl Unit {
         let library = Library::new(&selection, &files.built_in, architecture);
         let source = texts.next().unwrap_or_default();
         let own = texts.zip(1..).map(|(text, index)| (files::alias(index), text));
+        let own = own.chain(files.generated.iter().cloned());
         Self { source, headers: library.headers.into_iter().chain(own).collect(), options }
     }
 }

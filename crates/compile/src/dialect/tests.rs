@@ -4,8 +4,8 @@ use std::process::Command;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::outline::Kind;
 use super::*;
+use crate::syntax::{Kind, outline, split};
 
 fn unit(text: &str, kernel: &str) -> Unit {
     let names = Vec::from_iter((!kernel.is_empty()).then(|| format!("&{kernel}")));
@@ -111,6 +111,100 @@ fn macros_that_make_names_or_kernels_are_followed() {
 }
 
 #[test]
+fn a_local_a_member_or_another_namespace_does_not_keep_its_namesake() {
+    assert_drops(
+        "k",
+        r#"
+        struct options { std::string path; }; // drop
+        struct size { std::string unit; }; // drop
+        struct Base { int size; };
+        struct Logged : Base { std::ofstream log; }; // drop
+        constexpr int rows = 2, hidden = 3;
+        constexpr int columns = 4;
+        namespace host {
+            struct Params { std::string path; }; // drop
+        }
+        inline namespace v1 { struct Cell {}; }
+        namespace v1 { struct Edge {}; }
+        namespace gpu { struct Inner {}; struct Params { Inner i; Cell c; Edge e; }; }
+        __global__ void k(Base* b, gpu::Params p, const float* options) {
+            { int rows = b->size + options[0]; }
+            int columns = ::columns * rows;
+        }
+    "#,
+    );
+}
+
+#[test]
+fn pasting_keeps_only_what_it_can_spell() {
+    assert_drops(
+        "k",
+        r#"
+        #define FEATURE(x) HAS_##x
+        #define JOIN(a, b) a##b
+        #define STEP_fast twice
+        #if FEATURE(FAST)
+        #endif
+        __device__ void complain(cudaError_t e) {} // drop
+        template <class T> struct cabin { std::string name; }; // drop
+        __device__ int twice(int n) { return 2 * n; }
+        __device__ int add_12345(int n) { return n; }
+        __global__ void k(int* c, int n) { *c = JOIN(STEP_, fast)(JOIN(add_, 12345)(n)); }
+    "#,
+    );
+}
+
+#[test]
+fn a_macro_that_declares_is_kept_only_for_what_it_declares() {
+    assert_drops(
+        "k",
+        r#"
+        #define SPECIAL(Name, T) template <> struct Name<T> : Pool<T> {}
+        #define OPERATION(name) __device__ int name##_of(int x) { return name(x); }
+        template <class T> struct Pool {};
+        template <class T> struct Used {};
+        template <class T> struct Table {}; // drop
+        SPECIAL(Used, int);
+        SPECIAL(Table, int) // drop
+        ;
+        __device__ int half(int x) { return x / 2; }
+        OPERATION(half)
+        OPERATION(broken) // drop
+        __global__ void k(Used<int>, int* x) { *x = half_of(*x); }
+    "#,
+    );
+}
+
+#[test]
+fn deep_and_long_files_need_no_stack_and_no_repeated_passes() {
+    const COUNT: usize = 5_000;
+    let nested = |open: &str, close: &str| open.repeat(COUNT) + &close.repeat(COUNT);
+    // Each function calls one at the other end of the file, which a pass in order never follows.
+    let place = |step: usize| if step.is_multiple_of(2) { step / 2 } else { COUNT - step / 2 };
+    let mut steps = Vec::from_iter(0..COUNT);
+    steps.sort_by_key(|&step| place(step));
+    let chain = steps
+        .iter()
+        .map(|at| format!("int f{at}() {{ f{}(); }} int h{at}() {{ h{}(); }}\n", at + 1, at + 1));
+    let text = [
+        nested("namespace n {", "}"),
+        nested("struct S {", "};"),
+        nested("#if A\n", "#endif\n").replace('#', "\n#"),
+        format!("#define M(x) x;\n{}", nested("M(", ")")),
+        String::from_iter(chain),
+        format!(
+            "void h{COUNT}() {{ exit(1); }}\n__global__ void k(int h0) {{ f0(); {}",
+            nested("{(", ")}")
+        ),
+        "else if (v == 1) v = 2;".repeat(COUNT) + "}",
+    ];
+    let small_stack = std::thread::Builder::new().stack_size(512 << 10);
+    let source =
+        small_stack.spawn(move || unit(&text.join("\n"), "k").source).unwrap().join().unwrap();
+    assert_eq!((source.matches("int f").count(), source.matches("int h").count()), (COUNT, 1));
+}
+
+#[test]
 fn branches_that_each_open_a_brace_count_once() {
     assert_drops(
         "k",
@@ -153,8 +247,8 @@ fn names_of(part: &str) -> BTreeSet<String> {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 
-    let files = Files::read(std::str::from_utf8(&output.stdout).unwrap(), &[]);
-    let items = outline::outline(&files, &Macros::of(&files));
+    let (tokens, _) = split(std::str::from_utf8(&output.stdout).unwrap());
+    let items = outline(&tokens);
     let global = items.iter().filter(|it| it.class.is_none() && matches!(it.scope, "" | "std"));
     let named = global.filter(|it| matches!(it.kind, Kind::Function | Kind::Type));
     let names = named.flat_map(|it| &it.names).filter(|name| !name.starts_with("__offhand"));

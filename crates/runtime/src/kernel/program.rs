@@ -14,7 +14,7 @@ use super::{Kernel, Parameter, Passing, Type};
 use crate::Result;
 use crate::device::DeviceState;
 use crate::stream::Mode;
-use offhand_compile::declarations::Name;
+use offhand_compile::declarations::{Access, Name};
 use offhand_compile::source::Prepared;
 use offhand_compile::{dialect, signature, symbol};
 
@@ -52,6 +52,10 @@ impl Program {
     }
 
     pub fn variable(&mut self, name: &str) -> Result<Place> {
+        // A compiler may have left such a variable out, and then cannot name it.
+        if self.source.declarations.access(name) == Access::Const {
+            return Err(is_const(name));
+        }
         if self.units.len() > 1 {
             refuse!(
                 Unsupported,
@@ -72,8 +76,11 @@ impl Program {
         let (image, lowered) = self.build_with_company(wanted)?;
         let variables = offhand_compile::image::variables(&image)?;
         let writable = variables.iter().filter(|variable| variable.is_writable);
-        let mut writable: BTreeSet<_> = writable.map(|it| symbol::plain(&it.symbol)).collect();
-        writable.retain(|name| !self.source.declarations.constants.contains(name));
+        let mut symbols = Vec::from_iter(writable.map(|variable| variable.symbol.as_str()));
+        symbols.retain(|it| self.source.declarations.access(&symbol::plain(it)) == Access::Write);
+        let mut writable: BTreeSet<_> = symbols.iter().map(|it| symbol::plain(it)).collect();
+        let names = Vec::from_iter(lowered.iter().map(|one| one.name.text().to_owned()));
+        writable.extend(dialect::written_statics(&self.source, &names));
 
         let mut shared = self.exposed.clone();
         shared.extend(self.units.iter().flat_map(|(_, own)| own & &writable));
@@ -91,6 +98,7 @@ impl Program {
             }
         }
         let unit = Unit::load(self.device, &image)?;
+        unit.track_written(&symbols)?;
         self.units.push((unit.clone(), writable));
         let (asked, company): (Vec<_>, Vec<_>) =
             lowered.into_iter().partition(|one| wanted.contains(&one.name));
@@ -108,11 +116,13 @@ impl Program {
                     self.kernels.insert(name.clone(), kernel);
                 }
                 (Name::Variable(name), [Parameter { passing: Passing::ConstPointer, .. }]) => {
-                    refuse!(Unsupported, "{name} is const, so kernels may not read it from memory")
+                    return Err(is_const(name));
                 }
                 (Name::Variable(name), [pointer]) if pointer.element != Type::Opaque => {
-                    let is_constant = self.source.declarations.constants.contains(name);
-                    let mode = if is_constant { Mode::Read } else { Mode::Update };
+                    let mode = match self.source.declarations.access(name) {
+                        Access::Write => Mode::Update,
+                        _ => Mode::Read,
+                    };
                     let place = Place::find(unit, symbol, mode, Some(pointer.clone()))?;
                     self.variables.insert(name.clone(), place);
                 }
@@ -137,7 +147,7 @@ impl Program {
         let message = match wanted.first() {
             Some(Name::Variable(name)) => format!(
                 "{name} is not among the variables that the kernels of {file} were compiled with; \
-                 ask for it before them, and do not make it `static` in a header"
+                 ask for it before them"
             ),
             _ => format!(
                 "compiling {names:?} now would give a separate copy of the variables {shared:?} of \
@@ -157,7 +167,8 @@ impl Program {
             }
         }
         let all = wanted | &self.source.declarations.names;
-        let has_variables = all.iter().any(|name| matches!(name, Name::Variable(_)));
+        let has_variables = self.source.declarations.has_variables
+            || all.iter().any(|name| matches!(name, Name::Variable(_)));
         // The scan can be wrong, and a kernel that nobody wants may not compile on this device.
         if self.units.is_empty()
             && has_variables
@@ -169,31 +180,51 @@ impl Program {
         self.build(wanted).map_err(|error| self.blame(wanted, error))
     }
 
-    /// With no template to instantiate, a file that compiles alone leaves the names to blame.
+    /// Gives the reason if it is a name, and not the file, that the compiler refused.
     fn blame(&self, wanted: &BTreeSet<Name>, error: Error) -> Error {
-        let names = Vec::from_iter(wanted.iter().map(Name::text));
-        if error.kind() != ErrorKind::Compile
-            || names.iter().any(|name| name.contains('<'))
-            || error.message().contains(dialect::INLINE_PTX)
-            || self.compile(&[]).is_err()
-        {
+        if error.kind() != ErrorKind::Compile {
             return error;
         }
-        let (file, log) = (&self.source.file_name, error.message());
-        let message = match wanted.first() {
-            Some(Name::Variable(name)) => {
-                format!("{name:?} is no variable of {file}, or is `static` in a header:\n{log}")
+        let Ok(compiler) = self.device.compiler() else { return error };
+        let (file, kernels) = (&self.source.file_name, &self.source.declarations.kernels);
+        for name in wanted {
+            let (text, parameters) = signature::split_parameters(name.text());
+            let bare = text.split('<').next().unwrap_or(text).trim().trim_start_matches("::");
+            let defined = kernels.get(bare).filter(|_| matches!(name, Name::Kernel(_)));
+            let is_template = defined.is_some_and(|it| it.iter().any(|it| it.ends_with('>')));
+            // Only the log says why a template does not take its arguments.
+            if is_template && (text.contains('<') || !parameters.is_empty())
+                || self.compile(&[description(name)]).is_ok()
+            {
+                continue;
             }
-            _ => format!("not each of {names:?} names one kernel of {file}:\n{log}"),
-        };
-        Error::new(ErrorKind::NotFound, message)
+            let message = match (name, defined) {
+                (Name::Variable(name), _) => format!("{name:?} is no variable of {file}"),
+                (_, Some(forms)) if forms.contains(name.text()) => {
+                    format!("{file} defines {bare} only under a condition that does not hold")
+                }
+                (_, Some(forms)) => format!(
+                    "{:?} does not name one kernel of {file}; ask for one of: {}",
+                    name.text(),
+                    listed(forms.iter())
+                ),
+                (_, None) => format!(
+                    "{file} has no kernel {:?}; its kernels are: {}",
+                    name.text(),
+                    listed(kernels.values().flatten())
+                ),
+            };
+            // An error in the file comes first.
+            if dialect::check(compiler, &self.source, &[name.text().into()]).is_ok() {
+                return Error::new(ErrorKind::NotFound, message);
+            }
+        }
+        error
     }
 
     fn build(&self, names: &BTreeSet<Name>) -> Result<(Vec<u8>, Vec<Lowered>)> {
-        let expressions = names.iter().flat_map(|name| match name {
-            Name::Kernel(name) => [format!("&{name}"), signature::of_kernel(name)],
-            Name::Variable(name) => [format!("&{name}"), signature::of_variable(name)],
-        });
+        let expressions =
+            names.iter().flat_map(|it| [signature::address(it.text()), description(it)]);
         let Compiled { image, lowered_names, .. } = self.compile(&Vec::from_iter(expressions))?;
         let lowered = names.iter().zip(lowered_names.chunks_exact(2)).map(|(name, pair)| {
             let parameters = signature::parse(&pair[1])?;
@@ -204,5 +235,29 @@ impl Program {
 
     fn compile(&self, name_expressions: &[String]) -> Result<Compiled> {
         dialect::compile(self.device.compiler()?, &self.source, name_expressions)
+    }
+}
+
+/// The name expression that gives a name's type, and makes no code for it.
+fn description(name: &Name) -> String {
+    match name {
+        Name::Kernel(name) => signature::of_kernel(name),
+        Name::Variable(name) => signature::of_variable(name),
+    }
+}
+
+fn is_const(name: &str) -> Error {
+    let message = format!("{name} is const, so kernels may not read it from memory");
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+/// The first few of some names.
+fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    const SHOWN: usize = 32;
+    let names = Vec::from_iter(names.map(String::as_str));
+    match names.len() {
+        0 => "none".into(),
+        ..=SHOWN => names.join(", "),
+        count => format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN),
     }
 }

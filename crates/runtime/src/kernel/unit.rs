@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use offhand_compile::signature::split_parameters;
 use offhand_core::driver::{Function, RawFunction, RawModule};
 use offhand_core::layout::Region;
 use offhand_core::{ErrorKind, Form, refuse};
@@ -26,6 +27,7 @@ use crate::{Device, Result};
 pub(super) struct Unit {
     pub raw: RawModule,
     /// Holds its variables at their own addresses, and an imaginary byte at 0 that every launch reads.
+    /// One at 1 stands for the variables that the driver cannot find, such as a function's.
     pub storage: SharedStorage,
     variables: Arc<Variables>,
 }
@@ -114,6 +116,23 @@ impl Unit {
             self.variables.any.store(true, Ordering::Release);
         }
         Ok(range)
+    }
+
+    /// Has every launch declare that it may write these variables. None may have been queued.
+    pub fn track_written(&self, symbols: &[&str]) -> Result<()> {
+        let mut has_hidden = false;
+        for symbol in symbols {
+            match self.track_variable(symbol, Mode::Update) {
+                Err(error) if error.kind() == ErrorKind::NotFound => has_hidden = true,
+                result => _ = result?,
+            }
+        }
+        if has_hidden {
+            let stand_in = Tracked { range: 1..2, mode: Mode::Update, claim: Weak::new() };
+            self.variables.list.write().push(stand_in);
+            self.variables.any.store(true, Ordering::Release);
+        }
+        Ok(())
     }
 
     /// The sole right to a tracked variable. `None` if someone has it.
@@ -255,7 +274,7 @@ impl Kernel {
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let types: Vec<_> = self.parameters().iter().map(|p| p.type_name.as_str()).collect();
-        write!(f, "{}({})", self.name(), types.join(", "))
+        write!(f, "{}({})", split_parameters(self.name()).0, types.join(", "))
     }
 }
 

@@ -51,10 +51,32 @@ cases! {
     }
 
     fn a_name_that_is_no_kernel_is_refused(device) {
-        let module = device.compile("__global__ void k() {}")?;
-        assert!(refused(module.kernel("kk"), ErrorKind::NotFound).contains("\"kk\""));
+        let module = device.compile("
+            __global__ void k() {}
+            namespace n { template <class T> __global__ void fill(T*) {} }
+            #ifdef NEVER
+            __global__ void absent() {}
+            #endif")?;
+        let text = refused(module.kernels(["k", "kk"]), ErrorKind::NotFound);
+        assert!(text.ends_with("kernel.cu has no kernel \"kk\"; its kernels are: absent, k, n::fill<...>"), "{text}");
+        assert!(refused(module.kernel("absent"), ErrorKind::NotFound).contains("under a condition"));
         refused(module.kernel("k); int x = (0"), ErrorKind::InvalidArgument);
         refused(device.compile(Source::new("").define("A", "1\n#error")), ErrorKind::InvalidArgument);
+    }
+
+    fn an_overload_is_named_by_its_parameters(device) {
+        let module = device.compile("
+            __global__ void k(float* x) { *x = 1; }
+            __global__ void k(int* x, const int n = 0) { *x = n; }")?;
+        let text = refused(module.kernel("k"), ErrorKind::NotFound);
+        assert!(text.ends_with("ask for one of: k(float* x), k(int* x, const int n)"), "{text}");
+        let kernels = module.kernels(["k(float*)", "k(int* x, const int n)"])?;
+        assert_eq!(kernels[1].to_string(), "k(int*, int)");
+        let stream = device.stream()?;
+        let (mut real, mut whole) = (stream.zeros::<f32, 1>(1)?, stream.zeros::<i32, 1>(1)?);
+        unsafe { stream.launch(&kernels[0], Launch::new(1, 1), (&mut real,))? };
+        unsafe { stream.launch(&kernels[1], Launch::new(1, 1), (&mut whole, 7))? };
+        assert_eq!((stream.download(&real)?, stream.download(&whole)?), (vec![1.0], vec![7]));
     }
 
     fn a_file_finds_its_headers_and_defines(device) {

@@ -60,6 +60,60 @@ cases! {
         assert_eq!(other.download(&module.variable::<i32>("hidden")?)?, [3]);
     }
 
+    fn launches_are_ordered_on_a_variable_however_it_is_declared(device) {
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("state.h"), "static __device__ int v;")?;
+        for head in [
+            "#include \"state.h\"",
+            "#define STATE(name) __device__ int name;\nSTATE(v)",
+            "template <class T> __device__ T cell;\n#define v cell<int>",
+            "__device__ int& cell() { static int c; return c; }\n#define v cell()",
+        ] {
+            let text = format!("{head}\n__global__ void set() {{ v = 42; }}\n__global__ void get(int* x) {{ *x = v; }}");
+            let kernels = device.compile(Source::new(text).include(folder.path()))?.kernels(["set", "get"])?;
+            let (writer, reader) = (device.stream()?, device.stream()?);
+            let mut x = reader.upload(&[-1])?;
+            reader.synchronize()?;
+            let gate = Gate::shut(&writer)?;
+            unsafe { writer.launch(&kernels[0], Launch::new(1, 1), ())? };
+            unsafe { reader.launch(&kernels[1], Launch::new(1, 1), (&mut x,))? };
+            assert!(!reader.is_idle()?, "{head}");
+            drop(gate);
+            assert_eq!(reader.download(&x)?, [42], "{head}");
+        }
+    }
+
+    fn a_functions_static_variable_is_shared_or_refused(device) {
+        let module = device.compile("
+            __device__ int& cell() { static int c; return c; }
+            __global__ void set() { cell() = 42; }
+            __global__ void get(int* x) { *x = cell(); }")?;
+        let stream = device.stream()?;
+        let mut x = stream.upload(&[-1])?;
+        unsafe { stream.launch(&module.kernel("set")?, Launch::new(1, 1), ())? };
+        unsafe { stream.launch(&module.kernel("get")?, Launch::new(1, 1), (&mut x,))? };
+        assert_eq!(stream.download(&x)?, [42]);
+
+        let module = device.compile("
+            __device__ int& cell() { static int c; return c; }
+            template <int N> __global__ void set() { cell() = N; }")?;
+        module.kernel("set<1>")?;
+        assert!(refused(module.kernel("set<2>"), ErrorKind::Unsupported).contains("cell::c"));
+    }
+
+    fn launches_that_only_read_tables_are_not_ordered(device) {
+        let kernel = device.compile("
+            static const __device__ int first[2] = {1, 2};
+            __constant__ int second[2] = {10, 20};
+            __global__ void k(int* x) { static const int third[2] = {100, 200}; *x = first[*x] + second[*x] + third[*x]; }")?.kernel("k")?;
+        let (held, free) = (device.stream()?, device.stream()?);
+        let (mut a, mut b) = (held.upload(&[0])?, free.upload(&[1])?);
+        let _gate = Gate::shut(&held)?;
+        unsafe { held.launch(&kernel, Launch::new(1, 1), (&mut a,))? };
+        unsafe { free.launch(&kernel, Launch::new(1, 1), (&mut b,))? };
+        assert_eq!(free.download(&b)?, [222]);
+    }
+
     fn tables_that_nobody_writes_leave_compilation_lazy(device) {
         let module = device.compile("
             static const __device__ int first[2] = {1, 2};

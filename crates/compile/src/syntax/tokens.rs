@@ -1,13 +1,13 @@
-//! Splits C++ that has not been preprocessed into directives and the code between them.
+//! Splits C++ into directives and the code between them.
 
 use std::ops::Range;
 
 use crate::lexer::{is_word, token_length};
 
 /// Longest first. `>>` is left as two tokens, since it may close two templates.
-const OPERATORS: [&str; 21] = [
-    "<<<", "<<=", ">>=", "##", "::", "->", "<<", "<=", ">=", "==", "!=", "&&", "||", "+=", "-=",
-    "*=", "/=", "%=", "&=", "|=", "^=",
+const OPERATORS: [&str; 22] = [
+    "...", "<<<", "<<=", ">>=", "##", "::", "->", "<<", "<=", ">=", "==", "!=", "&&", "||", "+=",
+    "-=", "*=", "/=", "%=", "&=", "|=", "^=",
 ];
 
 /// A run of tokens, with its brackets paired.
@@ -16,6 +16,8 @@ pub struct Tokens {
     tokens: Vec<Token>,
     open: Vec<usize>,
     has_stray_closer: bool,
+    /// How many `#if`s, `#else`s and `#endif`s there have been.
+    branches: usize,
 }
 
 struct Token {
@@ -26,10 +28,13 @@ struct Token {
     /// In a later branch of an `#if` whose first branch opens or closes a bracket. Only one branch
     /// is compiled, so only the first gives the file its structure.
     is_shadow: bool,
+    /// The number of branches before it.
+    branch: usize,
 }
 
 /// A line that begins with `#`.
 pub struct Directive {
+    /// Its bytes, from the `#` to the end of its last token.
     pub span: Range<usize>,
     /// Its name, and what follows.
     pub tokens: Tokens,
@@ -72,6 +77,7 @@ pub fn split(source: &str) -> (Tokens, Vec<Directive>) {
             let is_dead = outer.is_dead || (tokens.len() == 2 && tokens.at(1) == "0");
             conditions.push(Condition { depth, is_dead, is_shadow: outer.is_shadow || is_uneven });
         }
+        code.branches += usize::from(ended.is_some() || tokens.at(0).starts_with("if"));
         if !outer.is_dead {
             directives.push(Directive { span: span.start..at, tokens, before: code.len() });
         }
@@ -91,13 +97,21 @@ impl Tokens {
             },
             _ => {}
         }
-        self.tokens.push(Token { text: text.into(), start: span.start, partner, is_shadow });
+        let (start, branch) = (span.start, self.branches);
+        self.tokens.push(Token { text: text.into(), start, partner, is_shadow, branch });
     }
 
+    /// How many tokens there are.
     pub fn len(&self) -> usize {
         self.tokens.len()
     }
 
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.tokens.is_empty()
+    }
+
+    /// Whether each bracket has a partner.
     pub fn is_balanced(&self) -> bool {
         self.open.is_empty() && !self.has_stray_closer
     }
@@ -112,12 +126,32 @@ impl Tokens {
         self.at(index.wrapping_sub(1))
     }
 
+    /// A token's bytes in the source; none, after the last token, past the end.
     pub fn span(&self, index: usize) -> Range<usize> {
-        let token = &self.tokens[index];
-        token.start..token.start + token.text.len()
+        let end = |token: &Token| token.start + token.text.len();
+        let past = self.tokens.last().map_or(0, end);
+        self.tokens.get(index).map_or(past..past, |token| token.start..end(token))
     }
 
-    pub fn is_shadow(&self, index: usize) -> bool {
+    /// The tokens of a range on one line, with no comment or directive.
+    pub fn text(&self, range: Range<usize>) -> String {
+        let first = range.start;
+        let space = |at| if at > first && self.is_spaced(at) { " " } else { "" };
+        range.flat_map(|at| [space(at), self.at(at)]).collect()
+    }
+
+    /// Whether anything is between a token and the one before it.
+    pub fn is_spaced(&self, index: usize) -> bool {
+        index == 0 || self.span(index - 1).end < self.span(index).start
+    }
+
+    /// Whether the preprocessor keeps all of a range or none of it.
+    pub(crate) fn is_unconditional(&self, range: Range<usize>) -> bool {
+        let branch = |at: usize| self.tokens.get(at).map(|token| token.branch);
+        branch(range.start) == branch(range.end.saturating_sub(1))
+    }
+
+    pub(crate) fn is_shadow(&self, index: usize) -> bool {
         self.tokens.get(index).is_some_and(|token| token.is_shadow)
     }
 
@@ -135,6 +169,11 @@ impl Tokens {
     pub fn outer(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(range.start), |&index| Some(self.after(index)))
             .take_while(move |&index| index < range.end)
+    }
+
+    /// The first outer token of a range with this text.
+    pub fn find(&self, range: Range<usize>, text: &str) -> Option<usize> {
+        self.outer(range).find(|&index| self.at(index) == text)
     }
 
     /// The index after the `>` that closes the `<` at `open`.

@@ -1,26 +1,31 @@
-//! Cuts files into their declarations, and finds the names that each declares.
+//! Cuts a file into its declarations, and finds the names that each declares.
 //!
-//! Nothing is preprocessed, so this is a guess. Where it is unsure it gives [`Kind::Fixed`].
+//! Where there are macros this is a guess. Where it is unsure it gives [`Kind::Fixed`].
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::files::Files;
-use super::macros::{self, Macros, Mentions};
+use super::macros::Macros;
+use super::mentions::Mentions;
 use super::tokens::Tokens;
 
 /// Words whose parentheses are not a parameter list.
 const NOT_NAMES: &str = "__attribute__ __declspec __launch_bounds__ __maxnreg__ __cluster_dims__ \
-    __align__ __builtin_align__ alignas decltype noexcept throw sizeof __typeof__ asm __asm__ _Pragma";
+    __align__ __builtin_align__ alignas decltype noexcept throw sizeof __typeof__ asm __asm__ \
+    _Pragma __offhand_bounds";
 const DEVICE: [&str; 6] =
     ["__global__", "__device__", "__constant__", "__shared__", "__managed__", "__forceinline__"];
 /// Scopes that nest deeper are not looked into.
 const DEEPEST: usize = 64;
 
+/// What an [`Item`] declares.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
+    /// A function with a name, with or without its body.
     Function,
     /// An operator, a constructor or a destructor, which is used without being named.
     Implicit,
+    /// One or more variables.
     Variable,
     /// A class, an enumeration, or an alias of a type or a namespace.
     Type,
@@ -28,27 +33,52 @@ pub enum Kind {
     Import,
     /// `using namespace a;`
     Directive,
+    /// `static_assert(...);`
     Assertion,
     /// A use of a macro that gives declarations.
     Expansion,
-    /// What stays whatever happens.
+    /// What is not understood, or with no tokens, the head of a namespace.
     Fixed,
 }
 
 /// A declaration at namespace scope, or a function in a class.
 pub struct Item<'a> {
-    pub file: usize,
+    pub(crate) file: usize,
+    pub(crate) tokens: &'a Tokens,
+    /// Its tokens.
     pub range: Range<usize>,
+    /// What it declares.
     pub kind: Kind,
+    /// The words that may be the names that it declares.
     pub names: Vec<&'a str>,
+    /// The first of them that is no macro, as the index of its token.
+    pub name_at: Option<usize>,
+    /// The namespaces around it.
+    pub namespace: Rc<Namespace<'a>>,
+    /// It is `extern "C"`, or in braces that are.
+    pub has_c_linkage: bool,
     /// For a function in a class, the index of the item that holds it.
     pub class: Option<usize>,
     /// `A` in the definition of `A::f`, or the namespace that it is in.
-    pub scope: &'a str,
+    pub(crate) scope: &'a str,
     /// The opening brace of a function's body.
     pub body: Option<usize>,
     /// With macros expanded. Those of a class leave out its functions.
-    pub mentions: Mentions<'a>,
+    pub(crate) mentions: Mentions<'a>,
+}
+
+/// The namespaces around an [`Item`], less the unnamed ones.
+#[derive(Clone, Debug, Default)]
+pub struct Namespace<'a> {
+    /// Outermost first, each with whether it is `inline`.
+    pub(crate) path: Vec<(&'a str, bool)>,
+}
+
+impl Namespace<'_> {
+    /// The full name of something in it: `a::b::name`.
+    pub fn qualify(&self, name: &str) -> String {
+        self.path.iter().flat_map(|(outer, _)| [outer, "::"]).chain([name]).collect()
+    }
 }
 
 impl Item<'_> {
@@ -57,60 +87,66 @@ impl Item<'_> {
         self.mentions.outer.contains(token)
     }
 
+    /// Whether it has a qualifier such as `__device__`.
     pub fn is_device_code(&self) -> bool {
         DEVICE.iter().any(|qualifier| self.has(qualifier))
     }
 
     /// To drop a virtual function would change its class's layout.
-    pub fn is_virtual(&self) -> bool {
+    pub(crate) fn is_virtual(&self) -> bool {
         self.has("virtual") || self.has("override")
     }
 }
 
-pub fn outline<'a>(files: &'a Files, macros: &Macros<'a>) -> Vec<Item<'a>> {
-    let mut items = Vec::new();
-    let mut is_fragment = vec![false; files.list.len()];
-    for (index, file) in files.list.iter().enumerate() {
-        let (tokens, first) = (&file.code, items.len());
-        let mut walk = Walk { tokens, file: index, macros, items: &mut items };
-        if tokens.is_balanced() && !is_fragment[index] {
-            walk.namespace(0..tokens.len(), "", 0);
-        } else {
-            walk.push(walk.item(0..tokens.len(), Kind::Fixed), 0);
-        }
-        // A file that is included in the middle of a declaration is a piece of that declaration.
-        for &(directive, included) in &file.includes {
-            let at = file.directives[directive].before;
-            let holds = |item: &Item<'_>| item.range.start < at && at < item.range.end;
-            is_fragment[included] |= is_fragment[index] || items[first..].iter().any(holds);
-        }
-    }
+/// The declarations of preprocessed text, in order. A class is followed by its functions.
+pub fn outline(tokens: &Tokens) -> Vec<Item<'_>> {
+    let (mut items, macros) = (Vec::new(), Macros::default());
+    Walk::new(tokens, 0, &macros, &mut items).declarations(0..tokens.len(), Rc::default());
     items
 }
 
-/// The functions that launch kernels, among those that a `#define` gives.
-pub fn launchers<'a>(define: &'a Tokens, macros: &Macros<'a>) -> Vec<Range<usize>> {
-    let mut items = Vec::new();
-    if define.is_balanced() && (0..define.len()).any(|at| define.at(at) == "<<<") {
-        let mut walk = Walk { tokens: define, file: 0, macros, items: &mut items };
-        walk.namespace(macros::body(define), "", 0);
-    }
-    items.retain(|it| it.body.is_some() && it.has("void") && !it.is_device_code());
-    items.into_iter().filter(|it| it.mentions.all.contains("<<<")).map(|it| it.range).collect()
-}
-
-struct Walk<'a, 'w> {
+/// Adds the declarations of one file to a list.
+pub(crate) struct Walk<'a, 'w> {
     tokens: &'a Tokens,
     file: usize,
     macros: &'w Macros<'a>,
     items: &'w mut Vec<Item<'a>>,
+    /// Where the walk has got to.
+    namespace: Rc<Namespace<'a>>,
 }
 
-impl<'a> Walk<'a, '_> {
-    fn namespace(&mut self, range: Range<usize>, scope: &'a str, depth: usize) {
+impl<'a, 'w> Walk<'a, 'w> {
+    pub fn new(
+        tokens: &'a Tokens,
+        file: usize,
+        macros: &'w Macros<'a>,
+        items: &'w mut Vec<Item<'a>>,
+    ) -> Self {
+        Self { tokens, file, macros, items, namespace: Rc::default() }
+    }
+
+    /// Adds what a range declares in a namespace.
+    pub fn declarations(mut self, range: Range<usize>, namespace: Rc<Namespace<'a>>) {
+        self.namespace = namespace;
+        match self.tokens.is_balanced() {
+            true => self.block(range, false, 0),
+            false => self.whole(range),
+        }
+    }
+
+    /// Adds a range as one item that is not looked into.
+    pub fn whole(mut self, range: Range<usize>) {
+        self.push(self.item(range, Kind::Fixed), 0);
+    }
+
+    fn block(&mut self, range: Range<usize>, in_c: bool, depth: usize) {
         let (tokens, mut start) = (self.tokens, range.start);
         while start < range.end {
             let keyword = start + usize::from(tokens.at(start) == "inline");
+            let has_c_linkage = match (tokens.at(start), tokens.at(start + 1)) {
+                ("extern", language) if language.starts_with('"') => language == "\"C\"",
+                _ => in_c,
+            };
             let open = match (tokens.at(keyword), tokens.at(keyword + 2)) {
                 ("extern", "{") => Some(keyword + 2),
                 ("namespace", _) => (tokens.outer(keyword..range.end))
@@ -118,18 +154,33 @@ impl<'a> Walk<'a, '_> {
                 _ => None,
             };
             let open = open.filter(|&at| tokens.at(at) == "{" && !tokens.is_shadow(at));
-            if let Some(open) = open.filter(|_| depth < DEEPEST) {
-                let names: Vec<_> = self.words(keyword + 1..open).collect();
-                let inner = names.last().copied().unwrap_or(scope);
-                self.items.push(Item { names, ..self.item(open..open, Kind::Fixed) });
-                start = tokens.after(open);
-                self.namespace(open + 1..start - 1, inner, depth + 1);
-            } else {
-                let mut item = self.declaration(start..range.end);
-                item.scope = if item.scope.is_empty() { scope } else { item.scope };
+            let Some(open) = open else {
+                let mut item = Item { has_c_linkage, ..self.declaration(start..range.end) };
+                if item.scope.is_empty() {
+                    item.scope = self.namespace.path.last().map_or("", |inner| inner.0);
+                }
                 start = item.range.end;
                 self.push(item, depth);
+                continue;
+            };
+            let is_name = |&at: &usize| {
+                tokens.is_word(at) && tokens.at(at) != "inline" && tokens.at(at + 1) != "("
+            };
+            let names = tokens.outer(keyword + 1..open).filter(is_name);
+            let names =
+                names.map(|at| (tokens.at(at), keyword > start || tokens.before(at) == "inline"));
+            let (names, end) = (Vec::from_iter(names), tokens.after(open));
+            if depth + names.len() >= DEEPEST {
+                self.push(self.item(start..end, Kind::Fixed), depth);
+            } else {
+                let head = self.item(open..open, Kind::Fixed);
+                self.items.push(Item { names: names.iter().map(|it| it.0).collect(), ..head });
+                let inner = Namespace { path: [&self.namespace.path[..], &names].concat() };
+                let outer = std::mem::replace(&mut self.namespace, inner.into());
+                self.block(open + 1..end - 1, has_c_linkage, depth + names.len().max(1));
+                self.namespace = outer;
             }
+            start = end;
         }
     }
 
@@ -139,12 +190,12 @@ impl<'a> Walk<'a, '_> {
         if item.kind == Kind::Type {
             self.functions(&item, depth, &mut functions);
         }
-        let mut start = item.range.start;
+        let (mut start, is_macro) = (item.range.start, |word: &str| self.macros.has(word));
         for function in &functions {
-            item.mentions.add(self.tokens, start..function.range.start);
+            item.mentions.add(self.tokens, start..function.range.start, is_macro);
             start = function.range.end;
         }
-        item.mentions.add(self.tokens, start..item.range.end);
+        item.mentions.add(self.tokens, start..item.range.end, is_macro);
         self.macros.expand(&mut item.mentions);
         // Braces with a kernel in them are a namespace, whose head a macro has hidden.
         if item.kind == Kind::Variable && item.mentions.all.contains("__global__") {
@@ -186,8 +237,20 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn item(&self, range: Range<usize>, kind: Kind) -> Item<'a> {
-        let (file, names, mentions) = (self.file, Vec::new(), Mentions::default());
-        Item { file, range, kind, names, class: None, scope: "", body: None, mentions }
+        Item {
+            file: self.file,
+            tokens: self.tokens,
+            range,
+            kind,
+            names: Vec::new(),
+            name_at: None,
+            namespace: self.namespace.clone(),
+            has_c_linkage: false,
+            class: None,
+            scope: "",
+            body: None,
+            mentions: Mentions::default(),
+        }
     }
 
     fn words(&self, range: Range<usize>) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -200,7 +263,7 @@ impl<'a> Walk<'a, '_> {
         let (tokens, start) = (self.tokens, range.start);
         let mut item = if tokens.is_shadow(start) {
             self.item(start..start + 1, Kind::Fixed)
-        } else if self.macros.declares(tokens.at(start)) {
+        } else if self.macros.may_give(tokens.at(start), &[";", "{", "}"]) {
             let skip = |at, open| if tokens.at(at) == open { tokens.after(at) } else { at };
             self.item(start..skip(skip(start + 1, "("), "{"), Kind::Expansion)
         } else {
@@ -227,10 +290,12 @@ impl<'a> Walk<'a, '_> {
         // The word that the tokens so far end with, template arguments aside.
         let mut last = None::<usize>;
         let (mut is_alias, mut is_class, mut is_enum, mut in_value) = (false, false, false, false);
-        let mut at = range.start;
+        let (mut at, mut in_bases) = (range.start, false);
         while at < range.end {
             let (text, mut next) = (tokens.at(at), tokens.after(at));
-            let name = last.take().filter(|_| !in_value);
+            let name = last.take().filter(|_| !in_value && !in_bases);
+            in_bases = (in_bases && text != "{")
+                || (text == ":" && is_class && item.kind == Kind::Variable && !in_value);
             let is_function = matches!(item.kind, Kind::Function | Kind::Implicit);
             match text {
                 _ if tokens.is_shadow(at) => {}
@@ -240,7 +305,7 @@ impl<'a> Walk<'a, '_> {
                     }
                     in_value = text == "=" || (in_value && text != ",");
                 }
-                "<" if name.is_some() => {
+                "<" if name.is_some() || in_bases => {
                     (next, last) = (tokens.after_angles(at).unwrap_or(next), name);
                 }
                 "(" if !in_value => {
@@ -265,7 +330,7 @@ impl<'a> Walk<'a, '_> {
                     return item;
                 }
                 "{" => {
-                    item.names.extend(name.map(|name| tokens.at(name)));
+                    name.into_iter().for_each(|name| self.name(&mut item, name));
                     if is_enum {
                         let starts = tokens.outer(at + 1..next - 1);
                         let starts = starts.filter(|&it| matches!(tokens.before(it), "{" | ","));
@@ -302,7 +367,8 @@ impl<'a> Walk<'a, '_> {
     fn declare(&self, item: &mut Item<'a>, name: usize) {
         let tokens = self.tokens;
         let start = name - usize::from(tokens.before(name) == "~");
-        if tokens.before(start) == "::" && item.scope.is_empty() {
+        let is_qualified = tokens.before(start) == "::" && start > item.range.start + 1;
+        if is_qualified && item.scope.is_empty() && item.names.len() < DEEPEST {
             // The qualifier is the last word that no template argument list encloses.
             let mut at = item.range.start;
             while at < start - 1 {
@@ -311,6 +377,12 @@ impl<'a> Walk<'a, '_> {
                 at = angles.unwrap_or(tokens.after(at));
             }
         }
-        item.names.push(tokens.at(name));
+        self.name(item, name);
+    }
+
+    fn name(&self, item: &mut Item<'a>, at: usize) {
+        let name = self.tokens.at(at);
+        item.name_at = item.name_at.or((!self.macros.has(name)).then_some(at));
+        item.names.push(name);
     }
 }
