@@ -219,7 +219,7 @@ typedef struct {
 typedef struct {
   // In live buffers.
   size_t live_bytes;
-  // Reserved from the driver, and in no live buffer.
+  // Held besides: for later buffers, or until queued work is done with it.
   size_t cached_bytes;
 } offhand_memory_stats;
 

@@ -146,7 +146,7 @@ pub extern "C" fn offhand_device_enable_access(device: c_int, peer: c_int) -> c_
 pub struct offhand_memory_stats {
     /// In live buffers.
     pub live_bytes: usize,
-    /// Reserved from the driver, and in no live buffer.
+    /// Held besides: for later buffers, or until queued work is done with it.
     pub cached_bytes: usize,
 }
 
@@ -157,9 +157,9 @@ pub unsafe extern "C" fn offhand_device_memory(
     stats: *mut offhand_memory_stats,
 ) -> c_int {
     give("offhand_device_memory", stats, |_| {
-        let offhand::MemoryStats { live_bytes, cached_bytes, .. } =
+        let offhand::MemoryStats { live_bytes, cached_bytes, leaving_bytes, .. } =
             numbered(device)?.memory_stats();
-        Ok(offhand_memory_stats { live_bytes, cached_bytes })
+        Ok(offhand_memory_stats { live_bytes, cached_bytes: cached_bytes + leaving_bytes })
     })
 }
 

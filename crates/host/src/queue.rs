@@ -27,6 +27,8 @@ const QUIET_NAPS: u32 = 30;
 const SPINS: u32 = 200;
 /// Past this many unfinished jobs, a producer waits until half of them are done.
 const MOST_JOBS: u64 = 1 << 16;
+/// A quiet stream keeps room for this many.
+const KEPT_JOBS: usize = 1 << 10;
 /// The `nice` value of a low-priority stream's worker. Going above normal needs privileges.
 const LOW_PRIORITY_NICENESS: i32 = 10;
 
@@ -89,6 +91,9 @@ impl Queue {
         observer: Arc<dyn Observer>,
         delays: Option<Shuffle>,
     ) -> Arc<Self> {
+        if priority == Priority::Low {
+            offhand_runtime::cpu::start_shared_threads();
+        }
         Arc::new(Self {
             state: Mutex::new(State { batch: Some(VecDeque::new()), delays, ..State::default() }),
             queued: AtomicU64::new(0),
@@ -247,6 +252,8 @@ impl Queue {
             } else if quiet_naps < QUIET_NAPS {
                 self.work.wait_for(&mut state, NAP);
             } else {
+                let State { jobs, batch, .. } = &mut *state;
+                batch.iter_mut().chain([jobs]).for_each(|room| room.shrink_to(KEPT_JOBS));
                 state.worker = Worker::Asleep;
                 self.work.wait(&mut state);
             }

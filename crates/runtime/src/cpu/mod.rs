@@ -7,4 +7,4 @@ mod shuffle;
 mod streaming;
 
 pub(crate) use copy::{Move, copy, copy_each, fill, prepare_fresh};
-pub use parallel::{cores, share};
+pub use parallel::{cores, share, start_shared_threads};

@@ -8,6 +8,9 @@ use std::thread::Thread;
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
+use crate::reaper;
+use crate::stream::Pending;
+
 /// Spins on a helper's last chunk before sleeping, since a wake-up costs more than most chunks.
 const SPINS: u32 = 2000;
 const CLOSED: usize = 1 << (usize::BITS - 1);
@@ -17,6 +20,18 @@ pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
     *CORES
+}
+
+static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    let builder = ThreadPoolBuilder::new().thread_name(|index| format!("offhand-cpu-{index}"));
+    (cores() > 1).then(|| builder.num_threads(cores() - 1).build().ok())?
+});
+
+/// Starts the threads that all streams share. A thread inherits its creator's niceness and cannot
+/// lower it, so this comes before any thread of low priority could be the first to need them.
+pub fn start_shared_threads() {
+    LazyLock::force(&POOL);
+    reaper::defer(Pending::default(), || ());
 }
 
 struct Job {
@@ -31,10 +46,6 @@ struct Job {
 /// `work` claims chunks from a shared counter until none is left. A helper that is slow to wake
 /// then costs nothing, which a fixed split or a scope that joins every helper cannot offer.
 pub fn share(helpers: usize, work: &(dyn Fn() + Sync)) {
-    static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("offhand-cpu-{index}"));
-        builder.num_threads(cores() - 1).build().ok()
-    });
     let helpers = helpers.min(cores() - 1);
     let Some(pool) = (helpers > 0).then(|| POOL.as_ref()).flatten() else { return work() };
 

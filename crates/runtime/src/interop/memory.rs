@@ -76,6 +76,7 @@ impl Device {
                 refuse!(InvalidArgument, "only the allocation's start, {base:#x}, can be freed");
             }
 
+            device.pool.shed_debts(bytes)?;
             let (kind, device_address) = (info.kind, info.device_address);
             let block = Block { address, device_address, bytes, kind, buffer_id: info.buffer_id };
             let claim = (bytes > 0).then(|| Claim::new(device, &block, Origin::Foreign));

@@ -55,6 +55,9 @@ impl Stream {
         let Some(geometry @ Geometry { grid, block, shared_bytes }) = resolved else {
             return Ok(());
         };
+        if device.is_host() {
+            self.spend_on_job(packer.bytes.len())?;
+        }
         if let Some(closure) = &kernel.closure {
             kernel.unit.declare(&mut packer.uses);
             return closure.launch(self, geometry, (&packer.bytes, &kernel.offsets), &packer.uses);

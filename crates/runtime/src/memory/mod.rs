@@ -22,7 +22,7 @@ pub(crate) use pointer::Strangers;
 pub(crate) use pointer::{listed_at, storage_at};
 pub use pointer::{pointer_info, remove_foreign_range, set_pointer_tag};
 pub use pool::MemoryStats;
-pub(crate) use pool::{Arena, Pool, Request};
+pub(crate) use pool::{Arena, Pool, Producer, Request};
 pub use register::Registered;
 pub use report::{LiveBlock, MemoryReport, memory_report};
 pub(crate) use storage::{SharedStorage, Storage};

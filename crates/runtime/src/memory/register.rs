@@ -73,6 +73,7 @@ impl Device {
             if bytes == 0 {
                 return Ok(None);
             }
+            device.pool.shed_debts(bytes)?;
             // SAFETY: the slice stays allocated until it is unregistered.
             let block = device.with_driver(|d| unsafe { d.register(layout.address, bytes) })?;
             pin.block = Some(block);

@@ -45,8 +45,14 @@ impl Tenure {
     /// Has the memory given back once `pending` is done.
     pub fn end(self, pending: Pending) {
         // The claim on the addresses has to end before their owner can reuse them.
-        drop(self.claim);
-        reaper::defer(pending, self.release);
+        let debt = self
+            .claim
+            .map(|claim| claim.end())
+            .map(|(device, bytes)| device.pool.owe(&pending, bytes));
+        reaper::defer(pending, move || {
+            let _debt = debt;
+            (self.release)();
+        });
     }
 }
 
@@ -55,6 +61,8 @@ pub(crate) struct Storage {
     pub kind: MemoryKind,
     pub address: usize,
     pub bytes: usize,
+    /// The id of the stream that allocated it, or 0.
+    pub(super) origin: u64,
     /// Dropped before `backing`, whose claim it lies in.
     pub(super) entry: Option<Entry>,
     /// `None` for an empty buffer, and for memory whose lifetime is not our business.
@@ -85,6 +93,7 @@ impl Storage {
             address,
             bytes,
             backing,
+            origin: 0,
             entry: None,
             tracker: Mutex::default(),
             busy: AtomicBool::new(false),

@@ -38,6 +38,7 @@ pub(crate) use timeline::Timeline;
 pub(crate) use tracker::{Mode, Tracker};
 
 use crate::device::DeviceState;
+use crate::memory::Producer;
 use crate::transfer::StagingBudget;
 use crate::{Device, Error, Result, fork, reaper, trace};
 
@@ -66,6 +67,7 @@ struct Inner {
     order: Mutex<submit::Followed>,
     lanes: lanes::Lanes,
     staging: StagingBudget,
+    _producer: Producer,
     /// The captures that are recording its work.
     captures: AtomicUsize,
 }
@@ -82,6 +84,7 @@ impl Stream {
 
     fn on(timeline: Arc<Timeline>, priority: Priority) -> Self {
         Self(Arc::new(Inner {
+            _producer: Producer::new(&timeline),
             timeline,
             priority,
             order: Mutex::default(),

@@ -56,6 +56,7 @@ impl Stream {
         // A refused task is dropped here, with no lock held.
         let mut run = Some(run);
         self.operation("host_task", || {
+            self.spend_on_job(size_of_val(&run))?;
             self.submit(&[], |driver, stream, ticket| {
                 // The task may block, and a wait for earlier work must not wait for it.
                 self.timeline().mark_with(driver, ticket - 1)?;

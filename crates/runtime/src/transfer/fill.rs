@@ -73,6 +73,7 @@ impl Stream {
                 {
                     return Ok(());
                 }
+                self.spend_on_job(pattern.len())?;
                 let pattern = SmallVec::<[u8; 16]>::from_slice(pattern);
                 // SAFETY: it is host memory, which its use keeps alive and in order.
                 let fill = move || unsafe { cpu::fill(address, &shape, &pattern) };

@@ -258,7 +258,7 @@ impl Stream {
         let uses = spanning_uses(pieces);
         if engine == Engine::Cpu {
             let moves: Vec<_> = pieces.iter().map(|piece| piece.at).collect();
-            self.spend_staging(size_of_val(&moves[..]))?;
+            self.spend_on_job(size_of_val(&moves[..]))?;
             // SAFETY: all sides are host memory, which their uses keep alive and in order.
             return self.submit_cpu(&uses, move || unsafe { cpu::copy_each(&moves) }).map(drop);
         }

@@ -9,6 +9,8 @@ use crate::memory::{Request, SharedStorage};
 use crate::stream::capture;
 use crate::{Result, Stream};
 
+const SMALL_JOB_BYTES: usize = 256;
+
 /// Scratch memory that is first used by `stream`, or with `None`, by the calling thread at once.
 pub(super) fn scratch(
     device: &'static DeviceState,
@@ -32,6 +34,13 @@ struct Generation {
 }
 
 impl Stream {
+    /// Notes that a queued job is about to keep `bytes` of its own. Queues bound their jobs, which
+    /// bounds the bytes of small ones.
+    #[inline]
+    pub(crate) fn spend_on_job(&self, bytes: usize) -> Result<()> {
+        if bytes > SMALL_JOB_BYTES { self.spend_staging(bytes) } else { Ok(()) }
+    }
+
     /// Notes that `bytes` are about to be staged. Waits if the stream is too far behind.
     pub(super) fn spend_staging(&self, bytes: usize) -> Result<()> {
         if capture::is_active() {

@@ -78,7 +78,9 @@ fn memory_stays_flat_over_a_long_run() {
         let measure = || {
             let pools = devices.iter().map(Device::memory_stats);
             let live = vendor.map(|vendor| Control::of(vendor).live()).unwrap_or_default();
-            let pooled: usize = pools.map(|stats| stats.live_bytes + stats.cached_bytes).sum();
+            let pooled: usize = pools
+                .map(|stats| stats.live_bytes + stats.cached_bytes + stats.leaving_bytes)
+                .sum();
             [
                 HEAP_BYTES.load(Relaxed) as usize,
                 pooled,

@@ -1,6 +1,7 @@
 //! Tests of the runtime as a whole. Each body runs in a child process.
 #![allow(unsafe_code)]
 
+mod bounds;
 mod each_failure;
 mod endurance;
 mod lost;

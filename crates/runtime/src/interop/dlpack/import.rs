@@ -43,7 +43,13 @@ impl Drop for Loan {
     fn drop(&mut self) {
         match self.managed.take() {
             Some(managed) if fork::in_child() => std::mem::forget(managed),
-            Some(managed) => reaper::defer(self.pending(), move || drop(managed)),
+            Some(managed) => {
+                // A buffer's memory is counted with that buffer.
+                let bytes = if self.storage.backing.is_none() { self.span.span.len() } else { 0 };
+                let pending = self.pending();
+                let debt = self.storage.device.pool.owe(&pending, bytes);
+                reaper::defer(pending, move || drop((managed, debt)));
+            }
             None => {}
         }
     }
@@ -83,6 +89,7 @@ impl Stream {
         // SAFETY: the caller's promise.
         let tensor = unsafe { read(managed) }?;
         let (view, owner) = (tensor.all().operand, tensor.storage.device);
+        owner.pool.shed_debts(tensor.measure.reach_bytes)?;
         // What failed work wrote to a stranger's addresses belonged to an earlier array.
         let is_stranger = tensor.storage.backing.is_none();
         let mode = if is_stranger { Mode::Write } else { Mode::Update };

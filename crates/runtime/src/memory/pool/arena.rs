@@ -47,10 +47,10 @@ impl Arena {
         request: &Request<'_>,
         user: Option<u64>,
     ) -> Option<(SharedStorage, Pending)> {
-        let mut span = self.free.take(request, user)?;
+        let mut span = self.free.take(request, user, usize::MAX)?;
         self.recount(request.kind, span.bytes, request.bytes);
         let recorded = std::mem::replace(&mut span.pending, self.pending.clone());
-        Some((super::start(span.into_storage(self.device, request.kind), request.bytes), recorded))
+        Some((super::start(span.into_storage(self.device, request.kind), request), recorded))
     }
 }
 

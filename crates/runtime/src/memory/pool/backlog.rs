@@ -1,38 +1,181 @@
-//! Bounds the dropped buffers of a device that reuses none.
+//! Bounds the memory of dropped buffers that queued work still uses.
 //!
-//! With a pool, a loop's temporary is one block again and again. Without, each is new, and a loop
-//! that outruns its stream would fill the machine.
+//! A stream gets its own dropped memory back at once. Memory that another stream still uses, or that
+//! is on its way back to its driver or owner, serves nobody, and a producer that outruns its consumers
+//! would fill the machine with it. So the producer waits, and only for the buffers that it made.
 
-use parking_lot::MutexGuard;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
 
-use super::Request;
+use offhand_core::MemoryKind;
+use parking_lot::{Mutex, MutexGuard};
+
 use super::cache::Cache;
-use crate::Result;
+use super::spans::Span;
+use super::{Pool, Request};
 use crate::device::DeviceState;
+use crate::stream::{Pending, Timeline};
+use crate::{Result, fork};
 
-/// What one stream's queued work may hold in dropped buffers before an allocation waits for it.
+/// What a device may have of such memory before any producer waits.
 const MOST_BYTES: usize = 256 << 20;
-/// Smaller buffers add up slowly, and there can be too many of them to count at each allocation.
-const SMALL_BYTES: usize = 32 << 10;
+/// Each producer may have this many of its buffers there besides, so that it overlaps its consumer.
+const BUFFERS_EACH: usize = 2;
+const LEAST_BYTES_EACH: usize = 2 << 20;
+
+/// An allocation counts for at least a page. An exportable one may also hold a file descriptor.
+fn weight(span: &Span) -> usize {
+    span.bytes.max(if span.segment.block.kind == MemoryKind::Exportable {
+        2 << 20
+    } else {
+        4 << 10
+    })
+}
+
+/// Segments on their way back to the driver.
+#[derive(Default)]
+pub(super) struct Leaving {
+    segments: Vec<Span>,
+    weight: usize,
+    /// Of these, and of those that are being freed.
+    pub bytes: usize,
+}
+
+impl Leaving {
+    pub fn push(&mut self, segment: Span) {
+        self.weight += weight(&segment);
+        self.bytes += segment.bytes;
+        self.segments.push(segment);
+    }
+
+    /// Removes those whose work is known to be done. Whoever frees them lowers `bytes`.
+    pub fn take_ready(&mut self) -> Vec<Span> {
+        let ready: Vec<_> = self.segments.extract_if(.., |span| span.pending.prune()).collect();
+        self.weight -= ready.iter().map(weight).sum::<usize>();
+        ready
+    }
+}
+
+impl Deref for Leaving {
+    type Target = [Span];
+
+    fn deref(&self) -> &[Span] {
+        &self.segments
+    }
+}
+
+/// The ids of the streams that can still allocate.
+#[derive(Default)]
+pub(super) struct Producers(Mutex<BTreeSet<u64>>);
+
+/// A stream's place among the [`Producers`].
+pub(crate) struct Producer(&'static Producers, u64);
+
+impl Producer {
+    pub fn new(timeline: &Timeline) -> Self {
+        let producers = &timeline.device.pool.producers;
+        producers.0.lock().insert(timeline.id);
+        Self(producers, timeline.id)
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        if !fork::in_child() {
+            self.0.0.lock().remove(&self.1);
+        }
+    }
+}
+
+/// The work in the first of these that hold half of `bytes`.
+fn first_half<'a>(all: impl IntoIterator<Item = (&'a Pending, usize)>, bytes: usize) -> Pending {
+    let (mut work, mut so_far) = (Pending::default(), 0);
+    for (pending, part) in all {
+        work.merge(pending.clone());
+        so_far += part;
+        if so_far > bytes / 2 {
+            break;
+        }
+    }
+    work
+}
 
 impl DeviceState {
+    /// Comes before the pool grows. If the request's stream is too far ahead, waits for half of its
+    /// backlog and returns true.
     pub(super) fn shed_backlog(
         &self,
         cache: &mut MutexGuard<'_, Cache>,
         request: &Request<'_>,
-    ) -> Result<()> {
-        let Some(stream) = request.stream.filter(|_| request.bytes >= SMALL_BYTES) else {
+    ) -> Result<bool> {
+        let may_be_over = cache.cached_bytes() + cache.leaving.weight > MOST_BYTES;
+        let Some(stream) = request.stream_id().filter(|_| may_be_over) else { return Ok(false) };
+        let serves_nobody = |span: &&Span| span.user() != stream;
+        let cached = cache.shelves.0.iter().flatten().flat_map(|spans| spans.in_use());
+        let mut backlog: Vec<_> = cached.filter(serves_nobody).chain(&*cache.leaving).collect();
+        if backlog.iter().map(|span| weight(span)).sum::<usize>() <= MOST_BYTES {
+            return Ok(false);
+        }
+        // A producer may take a new stream for each batch, so a stream answers for older, dropped ones.
+        let producers = self.pool.producers.0.lock();
+        backlog.retain(|Span { origin, .. }| {
+            *origin == stream || (1..stream).contains(origin) && !producers.contains(origin)
+        });
+        drop(producers);
+        let own_bytes: usize = backlog.iter().map(|span| weight(span)).sum();
+        if own_bytes <= request.bytes.saturating_mul(BUFFERS_EACH).max(LEAST_BYTES_EACH) {
+            return Ok(false);
+        }
+        let age = |span: &&Span| (span.origin, span.pending.points().first().map(|it| it.ticket));
+        backlog.sort_unstable_by_key(age);
+        let work = first_half(backlog.iter().map(|span| (&span.pending, weight(span))), own_bytes);
+        // A free may wait for the whole device, so it is made only if waiting alone would not do.
+        let must_free = cache.leaving.weight > MOST_BYTES / 2;
+        MutexGuard::unlocked(cache, || {
+            work.wait()?;
+            if must_free { self.free_leaving() } else { Ok(()) }
+        })?;
+        Ok(true)
+    }
+}
+
+/// Other people's memory that has been dropped, and is not yet back with its owner.
+#[derive(Default)]
+pub(super) struct Debts {
+    /// From the oldest.
+    each: BTreeMap<u64, (Pending, usize)>,
+    next: u64,
+    pub bytes: usize,
+}
+
+/// One of the [`Debts`], until it is dropped.
+pub(crate) struct Debt(&'static Pool, u64);
+
+impl Drop for Debt {
+    fn drop(&mut self) {
+        let mut debts = self.0.debts.lock();
+        debts.bytes -= debts.each.remove(&self.1).map_or(0, |(_, bytes)| bytes);
+    }
+}
+
+impl Pool {
+    /// Notes memory that goes back to its owner once `pending` is done.
+    pub fn owe(&'static self, pending: &Pending, bytes: usize) -> Debt {
+        let mut debts = self.debts.lock();
+        let id = debts.next;
+        debts.each.insert(id, (pending.clone(), bytes));
+        (debts.next, debts.bytes) = (id + 1, debts.bytes + bytes);
+        Debt(self, id)
+    }
+
+    /// Comes before `bytes` more of other people's memory are taken on. Waits if too much is owed.
+    pub fn shed_debts(&self, bytes: usize) -> Result<()> {
+        let debts = self.debts.lock();
+        if debts.bytes <= bytes.saturating_mul(BUFFERS_EACH).max(MOST_BYTES) {
             return Ok(());
-        };
-        let (mut bytes, mut latest) = (0, None);
-        for span in &cache.leaving {
-            if let Some(point) = span.pending.points().iter().find(|p| p.timeline.id == stream.id) {
-                (bytes, latest) = (bytes + span.bytes, Some(point));
-            }
         }
-        match latest.filter(|_| bytes > MOST_BYTES).cloned() {
-            Some(point) => MutexGuard::unlocked(cache, || point.wait().and(self.free_leaving())),
-            None => Ok(()),
-        }
+        let work = first_half(debts.each.values().map(|(work, bytes)| (work, *bytes)), debts.bytes);
+        drop(debts);
+        work.wait()
     }
 }

@@ -3,11 +3,11 @@
 use offhand_core::MemoryKind;
 use triomphe::UniqueArc;
 
-use super::spans::{Span, Spans};
+use super::backlog::Leaving;
+use super::spans::{Span, Spans, largest_segment};
 use super::{GRANULE_BYTES, Request};
 use crate::memory::Storage;
 use crate::memory::storage::Owner;
-use crate::stream::Pending;
 
 /// Dropped buffers kept whole, for the loop that asks for the same sizes again.
 const RECENT_BUFFERS: usize = 32;
@@ -18,6 +18,10 @@ const SEGMENT_BYTES: usize = 2 << 20;
 /// A new segment is this fraction of what its kind has: few driver calls, and little slack.
 const GROWTH_DIVISOR: usize = 8;
 const LARGEST_GROWTH_BYTES: usize = 1 << 30;
+/// Outgrown segments go back once the pool would pass its peak of live bytes by this fraction of that,
+/// plus this many bytes.
+const SLACK_DIVISOR: usize = 4;
+const SLACK_BYTES: usize = 32 << 20;
 
 /// Free spans: small and large, for each kind.
 #[derive(Default)]
@@ -28,10 +32,16 @@ impl Shelves {
         &mut self.0[kind as usize][usize::from(footprint > SMALL_BYTES)]
     }
 
-    /// Cuts a span for the request, from what is unused or is used only by the stream `user`.
-    pub fn take(&mut self, request: &Request<'_>, user: Option<u64>) -> Option<Span> {
+    /// Cuts a span for the request, from what is unused or is used only by the stream `user`, in a
+    /// segment of at most `largest` bytes.
+    pub fn take(
+        &mut self,
+        request: &Request<'_>,
+        user: Option<u64>,
+        largest: usize,
+    ) -> Option<Span> {
         let bytes = footprint(request.bytes);
-        self.of(request.kind, bytes).take(user, request.room(), bytes, request.alignment)
+        self.of(request.kind, bytes).take(user, request.room(), bytes, request.alignment, largest)
     }
 }
 
@@ -39,12 +49,14 @@ pub(super) struct Cache {
     recent: Vec<UniqueArc<Storage>>,
     pub shelves: Shelves,
     /// Segments on their way back to the driver. They no longer count as reserved.
-    pub leaving: Vec<Span>,
+    pub leaving: Leaving,
     pub limit_bytes: usize,
     /// The bytes that the driver has given, for each kind.
     pub reserved: [usize; MemoryKind::ALL.len()],
     /// In device memory, and in memory that the host may touch.
     pub live_bytes: [usize; 2],
+    /// The most of `live_bytes` that the pool has had to grow for, since it was last trimmed.
+    pub peak_bytes: [usize; 2],
 }
 
 /// The room that a buffer takes in a shared segment.
@@ -58,10 +70,11 @@ impl Cache {
         Self {
             recent: Vec::new(),
             shelves: Shelves::default(),
-            leaving: Vec::new(),
+            leaving: Leaving::default(),
             limit_bytes,
             reserved: Default::default(),
             live_bytes: [0; 2],
+            peak_bytes: [0; 2],
         }
     }
 
@@ -82,11 +95,12 @@ impl Cache {
         if matches!(request.kind, MemoryKind::Managed | MemoryKind::Exportable) {
             return None;
         }
+        let room = request.room();
         let growth = match footprint(request.bytes) {
             ..=SMALL_BYTES => 0,
             _ => (self.reserved[request.kind as usize] / GROWTH_DIVISOR).min(LARGEST_GROWTH_BYTES),
         };
-        let room = request.room();
+        let growth = growth.min(largest_segment(room));
         // A segment that a second such buffer would not fit in gains nothing from being larger.
         let wanted = if growth >= 2 * room { growth } else { room };
         let allowance = self.limit_bytes.saturating_sub(self.cached_bytes());
@@ -110,7 +124,28 @@ impl Cache {
 
     /// Cuts a span for the request, from what is known to be ready for its stream.
     pub fn take_span(&mut self, request: &Request<'_>) -> Option<Span> {
-        self.shelves.take(request, request.stream.map(|stream| stream.id))
+        self.shelves.take(request, request.stream_id(), largest_segment(request.room()))
+    }
+
+    /// [`take_span`](Self::take_span), even where the buffer would keep a far larger segment.
+    pub fn take_any_span(&mut self, request: &Request<'_>) -> Option<Span> {
+        self.shelves.take(request, request.stream_id(), usize::MAX)
+    }
+
+    /// Before the pool grows by `bytes`, dismisses vacant segments that are too small for the request.
+    /// A buffer that keeps growing would otherwise leave one behind at each step.
+    pub fn dismiss_outgrown(&mut self, request: &Request<'_>, bytes: usize) {
+        let is_host = request.kind.is_host_accessible();
+        let peak = &mut self.peak_bytes[usize::from(is_host)];
+        *peak = (self.live_bytes[usize::from(is_host)] + request.bytes).max(*peak);
+        let allowed = (*peak + *peak / SLACK_DIVISOR + SLACK_BYTES).saturating_sub(bytes);
+        let alike = MemoryKind::ALL.into_iter().filter(|kind| kind.is_host_accessible() == is_host);
+        while alike.clone().map(|kind| self.reserved[kind as usize]).sum::<usize>() > allowed
+            && let Some(segment) =
+                self.shelves.of(request.kind, request.bytes).take_vacant(request.room())
+        {
+            self.dismiss(segment);
+        }
     }
 
     /// Files a new shared segment under the requests that are like this one.
@@ -133,7 +168,7 @@ impl Cache {
             _ => {
                 let pending = storage.tracker.get_mut().take_pending();
                 if let Some(segment) = storage.backing.take() {
-                    self.dismiss(Span { pending, ..Span::whole(segment) });
+                    self.dismiss(Span { pending, origin: storage.origin, ..Span::whole(segment) });
                 }
             }
         }
@@ -157,17 +192,9 @@ impl Cache {
         self.shelves.0.iter_mut().flatten().for_each(Spans::refresh);
     }
 
-    /// The unfinished work in the free spans of one kind, or in all memory that holds no buffer.
-    pub fn pending(&self, kind: Option<MemoryKind>) -> Vec<Pending> {
-        match kind {
-            Some(kind) => {
-                self.shelves.0[kind as usize].iter().flat_map(Spans::pending).cloned().collect()
-            }
-            None => {
-                let free = self.shelves.0.iter().flatten().flat_map(Spans::pending);
-                free.chain(self.leaving.iter().map(|span| &span.pending)).cloned().collect()
-            }
-        }
+    /// The memory that holds no buffer, and may hold unfinished work.
+    pub fn in_use(&self) -> impl Iterator<Item = &Span> {
+        self.shelves.0.iter().flatten().flat_map(Spans::in_use).chain(self.leaving.iter())
     }
 
     fn dismiss(&mut self, segment: Span) {
@@ -179,7 +206,8 @@ impl Cache {
     pub fn shrink_to(&mut self, bytes: usize) {
         self.dissolve_recent();
         while self.cached_bytes() > bytes {
-            let Some(segment) = self.shelves.0.iter_mut().flatten().find_map(Spans::take_vacant)
+            let Some(segment) =
+                self.shelves.0.iter_mut().flatten().find_map(|it| it.take_vacant(usize::MAX))
             else {
                 break;
             };

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering;
 
 use crate::{Device, Result, fork};
 
-/// What a device's memory is being used for, in bytes.
+/// What a device's memory is being used for, in bytes. Offhand holds the sum of `live_bytes`,
+/// `cached_bytes` and `leaving_bytes`.
 ///
 /// ```
 /// # let device = offhand_host::devices().remove(0);
@@ -20,8 +21,10 @@ use crate::{Device, Result, fork};
 pub struct MemoryStats {
     /// In the live buffers that Offhand allocated: `device_bytes` plus `host_bytes`.
     pub live_bytes: usize,
-    /// Reserved from the driver, and in no live buffer.
+    /// Reserved from the driver for later buffers. Queued work may still use some of it.
     pub cached_bytes: usize,
+    /// Dropped or trimmed, and not yet back with its driver or owner, since queued work uses it.
+    pub leaving_bytes: usize,
     /// The part of `live_bytes` that only devices may touch.
     pub device_bytes: usize,
     /// The part of `live_bytes` that the host may touch: pinned, coherent and managed.
@@ -46,6 +49,7 @@ impl Device {
         MemoryStats {
             live_bytes: device_bytes + host_bytes,
             cached_bytes: cache.cached_bytes(),
+            leaving_bytes: cache.leaving.bytes + pool.debts.lock().bytes,
             device_bytes,
             host_bytes,
             registered_bytes: pool.registered_bytes.load(Ordering::Relaxed) as usize,

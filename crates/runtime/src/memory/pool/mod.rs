@@ -2,7 +2,8 @@
 //!
 //! Buffers are cut from segments that the driver allocates. A dropped buffer's memory can go at
 //! once to the stream whose work is still in it, and to any other when that work is done, so no
-//! allocation ever makes a stream wait for an unrelated one, short of running out.
+//! allocation makes a stream wait for an unrelated one, short of running out. A producer that is far
+//! ahead waits for its own consumers (`backlog`).
 #![allow(unsafe_code)]
 
 mod arena;
@@ -15,12 +16,14 @@ mod spans;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 
 pub(crate) use arena::Arena;
+pub(crate) use backlog::Producer;
+use backlog::{Debts, Producers};
 use cache::{Cache, SMALL_BYTES, footprint};
 pub use control::MemoryStats;
 use last::LastDropped;
 use offhand_core::{Error, ErrorKind, MemoryKind, Origin, Shortage};
 use parking_lot::{Mutex, MutexGuard};
-use spans::Span;
+use spans::{Span, Spans};
 use triomphe::{Arc, UniqueArc};
 
 use super::storage::{Backing, Owner};
@@ -34,6 +37,8 @@ use crate::{Result, reaper};
 pub(super) const GRANULE_BYTES: usize = 256;
 /// By default, a device caches up to this fraction of the size of its memory.
 const DEFAULT_LIMIT_DIVISOR: usize = 4;
+/// A GPU's driver puts smaller allocations together in blocks of this size, and exports whole blocks.
+const EXPORT_BYTES: usize = 2 << 20;
 
 /// A non-empty allocation whose size and alignment together fit in an `isize`.
 pub(crate) struct Request<'a> {
@@ -54,6 +59,11 @@ impl Request<'_> {
             && storage.tracker.get_mut().is_confined_to(self.stream)
     }
 
+    #[inline]
+    fn stream_id(&self) -> Option<u64> {
+        self.stream.map(|stream| stream.id)
+    }
+
     /// The size of a span that is sure to hold it.
     fn room(&self) -> usize {
         footprint(self.bytes) + self.alignment.saturating_sub(GRANULE_BYTES)
@@ -67,6 +77,8 @@ pub(crate) struct Pool {
     is_capped: AtomicBool,
     /// Held while segments go back to the driver, so that whoever ran out can wait for that.
     freeing: Mutex<()>,
+    producers: Producers,
+    debts: Mutex<Debts>,
     registered_bytes: AtomicIsize,
     foreign_bytes: AtomicIsize,
 }
@@ -78,6 +90,8 @@ impl Pool {
             last: LastDropped::new(),
             is_capped: AtomicBool::new(false),
             freeing: Mutex::new(()),
+            producers: Producers::default(),
+            debts: Mutex::default(),
             registered_bytes: AtomicIsize::new(0),
             foreign_bytes: AtomicIsize::new(0),
         }
@@ -99,11 +113,11 @@ impl Pool {
     }
 }
 
-/// Starts the life of a buffer of `bytes`. The work in its record is that of the memory's last user.
+/// Starts the life of a buffer. The work in its record is that of the memory's last user.
 #[inline]
-fn start(mut storage: UniqueArc<Storage>, bytes: usize) -> SharedStorage {
-    let span = storage.address..storage.address + bytes;
-    storage.bytes = bytes;
+fn start(mut storage: UniqueArc<Storage>, request: &Request<'_>) -> SharedStorage {
+    let span = storage.address..storage.address + request.bytes;
+    (storage.bytes, storage.origin) = (request.bytes, request.stream_id().unwrap_or(0));
     *storage.busy.get_mut() = storage.tracker.get_mut().hand_down(span);
     *storage.crossed.get_mut() = false;
     *storage.unborrowed.get_mut() = false;
@@ -120,7 +134,7 @@ impl DeviceState {
         }
         let mut last = self.pool.last.take();
         match last.take_if(|last| last.bytes == request.bytes && request.suits(last)) {
-            Some(storage) => Ok(start(storage, request.bytes)),
+            Some(storage) => Ok(start(storage, request)),
             None => self.allocate_from_cache(request, last),
         }
     }
@@ -138,7 +152,7 @@ impl DeviceState {
         };
         *cache.live_bytes_of(request.kind) += request.bytes;
         drop(cache);
-        Ok(start(storage, request.bytes))
+        Ok(start(storage, request))
     }
 
     /// Takes back a dropped buffer.
@@ -185,17 +199,25 @@ impl DeviceState {
             if let Some(span) = retry(cache) {
                 return Ok(span);
             }
-            let pending = cache.pending(Some(request.kind));
+            let alike = cache.shelves.0[request.kind as usize].iter().flat_map(Spans::in_use);
+            let pending = work_in(alike);
             MutexGuard::unlocked(cache, || poll_each_stream(pending));
             if let Some(span) = retry(cache) {
+                return Ok(span);
+            }
+            let already_leaving = cache.leaving.len();
+            cache.dismiss_outgrown(request, segment_bytes);
+            self.free_later(&cache.leaving[already_leaving..]);
+            if self.shed_backlog(cache, request)?
+                && let Some(span) = retry(cache)
+            {
                 return Ok(span);
             }
             match self.grow(cache, request, Some(segment_bytes)) {
                 Err(error) if is_shortage(&error) => {}
                 outcome => return outcome,
             }
-        }
-        if !self.allows_pooling {
+        } else {
             self.shed_backlog(cache, request)?;
         }
         // What is idle goes first; only then is it worth waiting for other streams.
@@ -205,6 +227,9 @@ impl DeviceState {
                 outcome => return outcome,
             }
             if wait {
+                if let Some(span) = cache.take_any_span(request) {
+                    return Ok(span);
+                }
                 #[cfg(feature = "dlpack")]
                 MutexGuard::unlocked(cache, crate::dlpack::release_returned);
                 self.pool.gather(cache);
@@ -215,9 +240,9 @@ impl DeviceState {
             }
             MutexGuard::unlocked(cache, || self.trim())?;
         }
-        self.grow(cache, request, None).map_err(|error| match is_shortage(&error) {
-            true => shortage(cache, request, &error),
-            false => error,
+        self.grow(cache, request, None).or_else(|error| match is_shortage(&error) {
+            true => cache.take_any_span(request).ok_or_else(|| shortage(cache, request, &error)),
+            false => Err(error),
         })
     }
 
@@ -228,7 +253,10 @@ impl DeviceState {
         request: &Request<'_>,
         shared_bytes: Option<usize>,
     ) -> Result<Span> {
-        let bytes = shared_bytes.unwrap_or(request.room());
+        let is_exported = request.kind == MemoryKind::Exportable && !self.is_host();
+        let alone_bytes =
+            request.room().next_multiple_of(if is_exported { EXPORT_BYTES } else { 1 });
+        let bytes = shared_bytes.unwrap_or(alone_bytes);
         let owner = Owner::Pool { shared: shared_bytes.is_some() };
         let segment = MutexGuard::unlocked(cache, || {
             self.with_driver(|driver| {
@@ -261,15 +289,15 @@ impl DeviceState {
     /// Frees the dismissed segments whose work is known to be done.
     fn free_leaving(&self) -> Result<()> {
         let _freeing = self.pool.freeing.lock();
-        let mut cache = self.pool.cache.lock();
-        let ready: Vec<_> = cache.leaving.extract_if(.., |span| span.pending.prune()).collect();
-        drop(cache);
+        let ready = self.pool.cache.lock().leaving.take_ready();
         let free = |span: Span| {
             let block = span.segment.block;
             // The claim on the addresses has to end before the driver can reuse them.
             drop(span);
             // SAFETY: no buffer and no unfinished work is in the block.
-            self.with_driver(|driver| unsafe { driver.free(&block) })
+            let freed = self.with_driver(|driver| unsafe { driver.free(&block) });
+            self.pool.cache.lock().leaving.bytes -= block.bytes;
+            freed
         };
         ready.into_iter().map(free).fold(Ok(()), Result::and)
     }
@@ -279,8 +307,9 @@ impl DeviceState {
         let already_leaving = cache.leaving.len();
         self.pool.gather(&mut cache);
         cache.shrink_to(bytes);
+        cache.peak_bytes = [0; 2];
         self.free_later(&cache.leaving[already_leaving..]);
-        let pending = cache.leaving.iter().map(|span| span.pending.clone()).collect();
+        let pending = work_in(&*cache.leaving);
         drop(cache);
         poll_each_stream(pending);
         self.free_leaving()
@@ -290,7 +319,7 @@ impl DeviceState {
     pub fn wait_for_cache(&self) -> Result<()> {
         let mut cache = self.pool.cache.lock();
         cache.refresh();
-        let pending = cache.pending(None);
+        let pending = work_in(cache.in_use());
         drop(cache);
         pending.iter().try_for_each(|pending| pending.wait())
     }
@@ -298,6 +327,10 @@ impl DeviceState {
     fn trim(&'static self) -> Result<()> {
         self.shrink_to(0)
     }
+}
+
+fn work_in<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Pending> {
+    spans.into_iter().map(|span| span.pending.clone()).collect()
 }
 
 /// Learns how far the streams have got: their points in order, each up to the first that is not done.

@@ -15,6 +15,22 @@ use crate::stream::Pending;
 const NOBODY: u64 = 0;
 /// The user of a span that several streams use. It is not handed out until only one does.
 const SEVERAL: u64 = u64::MAX;
+/// Segments of up to this size are one class. Each later class ends at twice the size.
+const FIRST_CLASS_BYTES: usize = 32 << 20;
+/// Past the first class, a buffer is cut from a segment of at most this many times its size.
+const MOST_PINNED: usize = 8;
+
+/// The largest segment that a buffer should be cut from. It keeps all of that from the driver.
+pub(super) fn largest_segment(room: usize) -> usize {
+    1 << room.saturating_mul(MOST_PINNED).max(FIRST_CLASS_BYTES).ilog2()
+}
+
+fn class(segment_bytes: usize) -> u32 {
+    (segment_bytes.max(FIRST_CLASS_BYTES) - 1).ilog2()
+}
+
+/// A span's user, its segment's class, its size and its address.
+type Key = (u64, u32, usize, usize);
 
 #[derive(Clone)]
 pub(super) struct Span {
@@ -23,12 +39,14 @@ pub(super) struct Span {
     pub bytes: usize,
     /// The work of the buffers that were here.
     pub pending: Pending,
+    /// The id of the stream that allocated them, or of the newest of several.
+    pub origin: u64,
 }
 
 impl Span {
     pub fn whole(segment: Arc<Backing>) -> Self {
         let (address, bytes) = (segment.block.address, segment.block.bytes);
-        Self { segment, address, bytes, pending: Pending::default() }
+        Self { segment, address, bytes, pending: Pending::default(), origin: NOBODY }
     }
 
     /// Takes the memory of a dropped buffer, with the work that is in it.
@@ -36,7 +54,13 @@ impl Span {
         let pending = storage.tracker.get_mut().take_pending();
         storage.entry = None;
         let (address, bytes) = (storage.address, footprint(storage.bytes));
-        Some(Self { segment: storage.backing.take()?, address, bytes, pending })
+        Some(Self {
+            segment: storage.backing.take()?,
+            address,
+            bytes,
+            pending,
+            origin: storage.origin,
+        })
     }
 
     /// The record for a buffer here, with the work that is in it.
@@ -45,7 +69,7 @@ impl Span {
         device: &'static DeviceState,
         kind: MemoryKind,
     ) -> UniqueArc<Storage> {
-        let Self { segment, address, bytes, pending } = self;
+        let Self { segment, address, bytes, pending, .. } = self;
         let entry = segment.claim.as_ref().map(|claim| Entry::new(claim, address..address + bytes));
         let mut storage = Storage::new(device, kind, address, bytes, Some(segment));
         storage.entry = entry;
@@ -53,11 +77,22 @@ impl Span {
         storage
     }
 
+    /// Grows by a neighbour's size, and takes on its work.
+    fn absorb(&mut self, other: Span) {
+        self.bytes += other.bytes;
+        self.origin = match (self.user(), other.user()) {
+            (NOBODY, _) => other.origin,
+            (_, NOBODY) => self.origin,
+            _ => self.origin.max(other.origin),
+        };
+        self.pending.merge(other.pending);
+    }
+
     fn is_whole(&self) -> bool {
         self.bytes == self.segment.block.bytes
     }
 
-    fn user(&self) -> u64 {
+    pub fn user(&self) -> u64 {
         match self.pending.points() {
             [] => NOBODY,
             [point] => point.timeline.id,
@@ -65,8 +100,8 @@ impl Span {
         }
     }
 
-    fn key(&self) -> (u64, usize, usize) {
-        (self.user(), self.bytes, self.address)
+    fn key(&self) -> Key {
+        (self.user(), class(self.segment.block.bytes), self.bytes, self.address)
     }
 
     /// Whether the merged span could be handed out to some stream that either half could be.
@@ -79,11 +114,11 @@ impl Span {
 #[derive(Default)]
 pub(super) struct Spans {
     by_address: BTreeMap<usize, Span>,
-    by_fit: BTreeSet<(u64, usize, usize)>,
+    by_fit: BTreeSet<Key>,
     /// The free bytes of each segment, by its address.
     free_bytes: BTreeMap<usize, usize>,
-    /// The segments that hold no buffer, by address.
-    vacant: BTreeSet<usize>,
+    /// The segments that hold no buffer, by size and address.
+    vacant: BTreeSet<(usize, usize)>,
 }
 
 impl Spans {
@@ -104,7 +139,7 @@ impl Spans {
         let free_bytes = self.free_bytes.entry(segment.address).or_default();
         *free_bytes += span.bytes;
         if *free_bytes == segment.bytes {
-            self.vacant.insert(segment.address);
+            self.vacant.insert((segment.bytes, segment.address));
         }
         self.merge_in(span);
     }
@@ -121,25 +156,26 @@ impl Spans {
             let Some(other) = before.filter(suits).or_else(|| after().filter(suits)) else { break };
             let other = self.remove(other.address);
             span.address = span.address.min(other.address);
-            span.bytes += other.bytes;
-            span.pending.merge(other.pending);
+            span.absorb(other);
         }
         self.put(span);
     }
 
     /// Cuts `bytes` at a multiple of `alignment` from the smallest span of at least `room` bytes
-    /// that is unused, or is used only by `stream`.
+    /// that is unused, or is used only by `stream`. Smaller segments come first, up to `largest` bytes.
     pub fn take(
         &mut self,
         stream: Option<u64>,
         room: usize,
         bytes: usize,
         alignment: usize,
+        largest: usize,
     ) -> Option<Span> {
-        let best =
-            |user| self.by_fit.range((user, room, 0)..=(user, usize::MAX, usize::MAX)).next();
-        let fits = stream.into_iter().chain([NOBODY]).filter_map(best);
-        let &(_, _, address) = fits.min_by_key(|key| key.1)?;
+        let &(.., address) = (class(room)..=class(largest)).find_map(|class| {
+            let fits = |user| (user, class, room, 0)..=(user, class, usize::MAX, usize::MAX);
+            let best = |user| self.by_fit.range(fits(user)).next();
+            stream.into_iter().chain([NOBODY]).filter_map(best).min_by_key(|key| key.2)
+        })?;
         let mut span = self.remove(address);
         span.pending.prune();
         let start = address.next_multiple_of(alignment);
@@ -148,9 +184,9 @@ impl Spans {
                 self.put(Span { address, bytes: end - address, ..span.clone() });
             }
         }
-        let segment = span.segment.block.address;
-        self.free_bytes.entry(segment).and_modify(|free_bytes| *free_bytes -= bytes);
-        self.vacant.remove(&segment);
+        let segment = &span.segment.block;
+        self.free_bytes.entry(segment.address).and_modify(|free_bytes| *free_bytes -= bytes);
+        self.vacant.remove(&(segment.bytes, segment.address));
         Some(Span { address: start, bytes, ..span })
     }
 
@@ -158,13 +194,9 @@ impl Spans {
         self.by_address.into_values()
     }
 
-    fn in_use(&self) -> impl Iterator<Item = &Span> {
-        self.by_fit.range((NOBODY + 1, 0, 0)..).map(|key| &self.by_address[&key.2])
-    }
-
-    /// The unfinished work in each free span that has any.
-    pub fn pending(&self) -> impl Iterator<Item = &Pending> {
-        self.in_use().map(|span| &span.pending)
+    /// The free spans that have unfinished work.
+    pub fn in_use(&self) -> impl Iterator<Item = &Span> {
+        self.by_fit.range((NOBODY + 1, 0, 0, 0)..).map(|key| &self.by_address[&key.3])
     }
 
     /// Files spans anew whose work has since become known to be done.
@@ -175,15 +207,16 @@ impl Spans {
         stale.into_iter().for_each(|span| self.merge_in(span));
     }
 
-    /// Removes a segment that holds no buffer, with all the work that is pending in it.
-    pub fn take_vacant(&mut self) -> Option<Span> {
-        let address = self.vacant.pop_last()?;
+    /// Removes the largest segment of less than `below` bytes that holds no buffer, with all the work
+    /// that is pending in it.
+    pub fn take_vacant(&mut self, below: usize) -> Option<Span> {
+        let (bytes, address) = *self.vacant.range(..(below, 0)).next_back()?;
+        self.vacant.remove(&(bytes, address));
         self.free_bytes.remove(&address);
         let mut span = self.remove(address);
         while !span.is_whole() {
             let next = self.remove(address + span.bytes);
-            span.bytes += next.bytes;
-            span.pending.merge(next.pending);
+            span.absorb(next);
         }
         Some(span)
     }

@@ -109,15 +109,24 @@ impl Claim {
         device.pool.count_outside(origin, block.bytes as isize);
         Ok(Self { id, origin })
     }
+
+    fn device(&self) -> &'static DeviceState {
+        // SAFETY: it was stored from a `&'static`.
+        unsafe { &*CLAIMS.cell(self.id).device.load(Relaxed) }
+    }
+
+    /// Gives it up, and returns its device and its size.
+    pub fn end(self) -> (&'static DeviceState, usize) {
+        let cell = CLAIMS.cell(self.id);
+        (self.device(), cell.end.load(Relaxed) - cell.start.load(Relaxed))
+    }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
         let cell = CLAIMS.cell(self.id);
         let (start, end) = (cell.start.load(Relaxed), cell.end.load(Relaxed));
-        // SAFETY: it was stored from a `&'static`.
-        let device = unsafe { &*cell.device.load(Relaxed) };
-        device.pool.count_outside(self.origin, -((end - start) as isize));
+        self.device().pool.count_outside(self.origin, -((end - start) as isize));
         let mut writer = WRITER.lock();
         if writer.claimed.get(&start) == Some(&(end, self.id)) {
             writer.claimed.remove(&start);
