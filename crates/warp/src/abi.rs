@@ -10,6 +10,10 @@ pub const ENTRY: &str = "offhand_kernel";
 /// length.
 pub const PLAN: &str = "offhand_plan";
 
+/// How much writable memory must lie on each side of [`Context::shared`]. A vector access may touch
+/// it for the lanes that are not running.
+pub const SLACK_BYTES: usize = 16 << 10;
+
 /// Runs blocks, one after another, on the calling thread.
 pub type Entry = unsafe extern "C" fn(*mut Context) -> Status;
 

@@ -6,14 +6,19 @@
 #![allow(dead_code, unused_variables)]
 
 pub mod abi;
+mod analysis;
+mod emit;
 mod ir;
 mod lower;
+mod passes;
 pub mod ptx;
 mod schedule;
+mod state;
 mod variables;
 
 pub use lower::SharedMemory;
-pub use schedule::{Plan, Progress};
+pub use schedule::Progress;
+pub use state::Plan;
 pub use variables::Variables;
 
 /// A hash of this crate's code, for the key of any cache of its output.
@@ -46,19 +51,10 @@ pub fn compile(
     block: Option<[u32; 3]>,
     target: Target,
 ) -> offhand_core::Result<String> {
-    generate(lower::lower(module, kernel)?, block, target)
+    emit::module(&passes::run(lower::lower(module, kernel)?, block, target)?, target)
 }
 
 /// Fails, far sooner than [`compile`] would, if a kernel reaches PTX that cannot run here.
 pub fn check(module: &ptx::Module, kernel: &str) -> offhand_core::Result<()> {
     lower::lower(module, kernel).map(drop)
-}
-
-/// Gives the LLVM IR of a lowered kernel, which is the first of `functions`.
-fn generate(
-    functions: Vec<ir::Function>,
-    block: Option<[u32; 3]>,
-    target: Target,
-) -> offhand_core::Result<String> {
-    offhand_core::refuse!(Unsupported, "the passes are not here yet")
 }

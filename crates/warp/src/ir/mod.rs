@@ -9,7 +9,7 @@ mod print;
 
 use std::ops::{Index, IndexMut};
 
-pub use builder::Builder;
+pub use builder::{Builder, Compute};
 pub use op::*;
 use smallvec::SmallVec;
 
@@ -71,6 +71,9 @@ impl BlockId {
     }
 }
 
+/// A constant for each lane of a group.
+pub type Pattern = std::rc::Rc<[i64]>;
+
 pub type Values = SmallVec<[Value; 4]>;
 
 #[derive(Clone, Debug)]
@@ -78,6 +81,12 @@ pub struct Inst {
     pub op: Op,
     pub args: Values,
     pub results: Values,
+}
+
+impl Inst {
+    pub fn new(op: Op, args: &[Value], results: &[Value]) -> Self {
+        Self { op, args: args.into(), results: results.into() }
+    }
 }
 
 /// A way out of a block. Only SSA form has arguments.
@@ -168,6 +177,8 @@ pub struct Function {
     /// What a pointer to it holds, if the module takes its address. Any number but 0 that no other
     /// function of the module has.
     pub address: Option<u64>,
+    /// For [`Op::Spread`] and [`Op::Guess`].
+    pub patterns: Vec<Pattern>,
 }
 
 impl Function {
@@ -187,6 +198,15 @@ impl Function {
 
     pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    /// The instruction that gives each value, in SSA form. A parameter has none.
+    pub fn definitions(&self) -> Vec<Option<&Inst>> {
+        let mut all = vec![None; self.types.len()];
+        for inst in self.insts() {
+            inst.results.iter().for_each(|result| all[result.index()] = Some(inst));
+        }
+        all
     }
 
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {

@@ -81,6 +81,39 @@ pub enum Op {
     /// `(address, arguments...)`. Calls the function that has this `B64` address. If none has it
     /// and matches as for [`Op::Call`], the thread traps.
     CallIndirect,
+
+    // Only passes write the rest.
+    /// `(bases...)`. The lanes are cut into one equal segment for each uniform base. Each has its
+    /// segment's base, plus its own number in this pattern of the function.
+    Spread(u32),
+    /// `(address, guard, bases...)`. The address, which is also the spread of the bases if the
+    /// uniform guard holds.
+    Guess(u32),
+    /// `(base, index)`. The address that is a uniform base, plus a signed index times this.
+    Indexed(i64),
+    /// `(predicate)`. If it holds, lets every other thread run, of this block and of others.
+    Poll,
+    /// Lets the block's other groups catch up, if that splits none.
+    Step,
+}
+
+impl Op {
+    /// Whether its results depend only on the thread and its arguments, and it has no effect.
+    pub fn is_pure(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Const(_) | Copy | Unary(_) | Binary(_) | Compare(_) | Select | Fma | Rounded(..)
+        ) || matches!(self, Convert(_) | Part(_) | Join | Library(_) | Input(_) | Argument { .. })
+            || matches!(self, Spread(_) | Guess(_) | Indexed(_))
+    }
+
+    /// Whether it must run even if nothing reads its results.
+    pub fn has_effect(self) -> bool {
+        use Op::*;
+        !self.is_pure()
+            && !matches!(self, Load(_, Order::Plain) | Permute | Ballot | Fold(_) | ActiveMask)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -214,14 +247,30 @@ pub enum Input {
     Group,
     /// The thread's place in its group. Only passes write it.
     Lane,
+    /// The `Pred` that says that the lane is a thread, and not padding. Only passes write it.
+    IsThread,
+    /// The `B64` generic address of the group's local memory. Only passes write it.
+    GroupLocalBase,
 }
 
 impl Input {
+    /// Whether all the threads of a block have the same.
+    pub fn is_of_block(self) -> bool {
+        use Input::*;
+        !matches!(
+            self,
+            ThreadIndex(_) | Rank | LocalBase | Group | Lane | IsThread | GroupLocalBase
+        )
+    }
+
     pub fn result(self) -> Type {
         match self {
-            Self::SharedBase | Self::LocalBase | Self::VariablesBase | Self::ArgumentAddress(_) => {
-                Type::B64
-            }
+            Self::SharedBase
+            | Self::LocalBase
+            | Self::VariablesBase
+            | Self::ArgumentAddress(_)
+            | Self::GroupLocalBase => Type::B64,
+            Self::IsThread => Type::Pred,
             _ => Type::B32,
         }
     }

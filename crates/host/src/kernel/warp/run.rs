@@ -16,7 +16,7 @@ use crate::kernel::library::{self, unloadable};
 use crate::kernel::mapping::Mapping;
 
 /// Mapped on both sides of shared memory, since a GPU forgives a small overrun.
-const SLACK_BYTES: usize = 64 << 10;
+const SLACK_BYTES: usize = 4 * offhand_warp::abi::SLACK_BYTES;
 /// A thread keeps its workspace between launches only up to this size.
 const MOST_KEPT_BYTES: usize = 16 << 20;
 /// As many threads and blocks as an A100 holds at once. Only these may wait for each other.

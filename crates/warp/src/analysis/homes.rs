@@ -1,0 +1,152 @@
+//! Places in memory for the values that outlive a stop.
+//!
+//! Such a value is stored once, where it is defined, and loaded where it is used. So the code grows
+//! with the kernel, and not with its stops times its values.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::ops::RangeInclusive;
+
+use offhand_core::Result;
+
+use super::{Deferred, Divergence, Waits, live_in};
+use crate::ir::{BlockId, End, Function, Inst, Op, Type, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// A uniform value, in this slot of 8 bytes of its fragment's record.
+    Scalar(u32),
+    /// A varying value, at this offset of its group's memory.
+    Vector(u32),
+}
+
+#[derive(Default)]
+pub struct Homes {
+    homes: HashMap<Value, Home>,
+    pub scalar_slots: u32,
+    pub vector_bytes: u32,
+    /// Each scalar's slot, and the stops at which it may hold something.
+    pub scalars_at_stops: Vec<(u32, RangeInclusive<u32>)>,
+}
+
+impl Homes {
+    pub fn of(
+        function: &Function,
+        deferred: &Deferred<'_>,
+        lanes: &Divergence,
+        waits: &Waits,
+        width: u32,
+    ) -> Result<Self> {
+        let mut homes = Self::default();
+        if waits.count() == 0 {
+            return Ok(homes);
+        }
+        // Fragments share their group's memory, so only values whose lanes lie alike share a place.
+        let mut free: HashMap<Option<Type>, BinaryHeap<Reverse<(usize, u32)>>> = HashMap::new();
+        let (lives, stops) = lives_across_stops(&reads_and_writes(function, deferred), waits)?;
+        for (start, end, value) in lives {
+            let kind = lanes.is_varying(value).then(|| function.type_of(value));
+            let places = free.entry(kind).or_default();
+            let place = match (places.peek(), kind) {
+                (Some(&Reverse((until, place))), _) if until < start => {
+                    places.pop();
+                    place
+                }
+                (_, None) => grow(&mut homes.scalar_slots, 1),
+                (_, Some(kind)) => {
+                    grow(&mut homes.vector_bytes, (kind.bits() * width / 8).next_multiple_of(64))
+                }
+            };
+            places.push(Reverse((end, place)));
+            homes.homes.insert(
+                value,
+                if kind.is_some() { Home::Vector(place) } else { Home::Scalar(place) },
+            );
+            if kind.is_none() {
+                let before = |position: usize| stops.partition_point(|it| *it < position) as u32;
+                homes.scalars_at_stops.push((place, before(start) + 1..=before(end)));
+            }
+        }
+        Ok(homes)
+    }
+
+    pub fn get(&self, value: Value) -> Option<Home> {
+        self.homes.get(&value).copied()
+    }
+}
+
+fn grow(total: &mut u32, by: u32) -> u32 {
+    std::mem::replace(total, *total + by)
+}
+
+/// The function as liveness should see it. Instructions keep their places.
+fn reads_and_writes(function: &Function, deferred: &Deferred<'_>) -> Function {
+    let mut plain = function.clone();
+    // What the entry computes is there for every group, all the time.
+    let mut is_kept = vec![false; function.types.len()];
+    function[BlockId::ENTRY].insts.iter().for_each(|it| is_kept[it.results[0].index()] = true);
+    let reads = |values: Vec<Value>| {
+        deferred.leaves(values).into_iter().filter(|it| !is_kept[it.index()]).collect()
+    };
+    for block in &mut plain.blocks {
+        for inst in &mut block.insts {
+            match deferred.defers(inst) {
+                true => *inst = Inst::new(Op::Pause, &[], &[]),
+                false => inst.args = reads(inst.args.to_vec()),
+            }
+        }
+        let args = reads(block.end.uses().collect());
+        block.insts.push(Inst { op: Op::Pause, args, results: Default::default() });
+        let edges = Vec::from_iter(block.end.edges().iter().map(|edge| edge.to));
+        block.end = match edges[..] {
+            [to] => End::Jump(to.into()),
+            [yes, no] => End::Branch(Value(plain.types.len() as u32), [yes.into(), no.into()]),
+            _ => End::Exit,
+        };
+    }
+    let condition = plain.value(Type::Pred);
+    plain.blocks.iter_mut().for_each(|block| block.parameters.push(condition));
+    plain
+}
+
+/// The first and last position of each value that lives across a stop, by the first, and the
+/// positions of the stops. An instruction reads, then stops, then writes.
+fn lives_across_stops(
+    function: &Function,
+    waits: &Waits,
+) -> Result<(Vec<(usize, usize, Value)>, Vec<usize>)> {
+    let live_in = live_in(function)?;
+    let mut hulls = vec![(usize::MAX, 0, false); function.types.len()];
+    let (mut position, mut stops) = (0, Vec::new());
+    for id in function.block_ids() {
+        let block = &function[id];
+        // Where each value's life in this block starts and ends.
+        let mut lives = HashMap::new();
+        let mut touch = |values: &[Value], position: usize| {
+            values.iter().for_each(|it| lives.entry(*it).or_insert((position, 0)).1 = position);
+        };
+        touch(&live_in[id.index()], position);
+        touch(&block.parameters, position);
+        for (place, inst) in block.insts.iter().enumerate() {
+            touch(&inst.args, position + 1);
+            stops.extend(waits.stop(id, place).map(|_| position + 2));
+            position += 3;
+            touch(&inst.results, position);
+        }
+        block.end.edges().iter().for_each(|edge| touch(&live_in[edge.to.index()], position));
+        position += 1;
+        for (value, (start, end)) in lives {
+            let next_stop = stops.get(stops.partition_point(|it| *it < start));
+            let hull = &mut hulls[value.index()];
+            *hull = (
+                hull.0.min(start),
+                hull.1.max(end),
+                hull.2 || next_stop.is_some_and(|it| *it < end),
+            );
+        }
+    }
+    let across = (0..).map(Value).zip(hulls).filter(|(_, hull)| hull.2);
+    let mut lives = Vec::from_iter(across.map(|(value, (start, end, _))| (start, end, value)));
+    lives.sort();
+    Ok((lives, stops))
+}

@@ -1,0 +1,158 @@
+//! Takes a group through the blocks, as [`Divergence`](crate::analysis::Divergence) lays down.
+//!
+//! Each block has a mask of the lanes that have come to it, and is passed over if there are none.
+
+use std::collections::BTreeSet;
+
+use super::writer::{Memory, Term, number};
+use super::{Emitter, driver};
+use crate::analysis::FINISHED;
+use crate::ir::{BlockId, Edge, End};
+
+fn label(block: BlockId) -> String {
+    if block == FINISHED { driver::FINISHED.into() } else { format!("b{}", block.0) }
+}
+
+impl Emitter<'_> {
+    /// The blocks at which lanes may wait while others run.
+    pub(super) fn meeting_places(&self) -> BTreeSet<BlockId> {
+        self.function.block_ids().flat_map(|block| self.lanes.waiting(block)).copied().collect()
+    }
+
+    pub(super) fn clear_pending(&mut self) {
+        self.meeting_places().into_iter().for_each(|block| self.clear(block));
+    }
+
+    /// Marks that no lane is at a block, and that its parameters need not be kept.
+    fn clear(&mut self, block: BlockId) {
+        self.w.set(&self.masks[block.index()], &number(self.width, 0));
+        for parameter in &self.function[block].parameters {
+            let variable = self.parameter(*parameter);
+            self.w.set(&variable, &variable.kind.undefined());
+        }
+    }
+
+    /// Every block from `first`, where all the lanes start.
+    pub(super) fn body(&mut self, first: BlockId) {
+        (self.block, self.mask, self.is_whole) = (BlockId::ENTRY, number(self.width, -1), true);
+        self.end();
+        let meeting_places = self.meeting_places();
+        for block in self
+            .function
+            .block_ids()
+            .filter(|it| *it >= first && self.lanes.target(*it) != FINISHED)
+        {
+            self.w.place(&label(block));
+            self.enter(block, meeting_places.contains(&block));
+            for (place, inst) in self.function[block].insts.iter().enumerate() {
+                match self.waits.stop(block, place) {
+                    Some(stop) => self.stop(inst, stop),
+                    None => self.inst(inst),
+                }
+            }
+            self.end();
+        }
+    }
+
+    fn enter(&mut self, block: BlockId, is_meeting_place: bool) {
+        self.forget();
+        let is_alone = self.lanes.pending(block).is_empty();
+        (self.block, self.is_whole) = (block, is_alone && !self.waits.may_be_fragment(block));
+        self.mask = if self.is_whole {
+            number(self.width, -1)
+        } else {
+            self.w.get(&self.masks[block.index()])
+        };
+        let parameters = &self.function[block].parameters;
+        let terms = Vec::from_iter(parameters.iter().map(|parameter| {
+            let variable = self.parameter(*parameter);
+            let term = self.w.get(&variable);
+            // The lanes that did not come have nothing, which LLVM must not reason from.
+            if is_meeting_place && !self.is_whole {
+                self.w.value(term.kind, format_args!("freeze {term}"))
+            } else {
+                term
+            }
+        }));
+        if is_meeting_place {
+            self.clear(block);
+        }
+        if !is_alone {
+            let is_any = self.w.with("icmp ne", &self.mask, 0);
+            self.w.unless(&is_any, &label(self.lanes.next(block, &[])));
+        }
+        parameters.iter().zip(terms).for_each(|(parameter, term)| self.define(*parameter, term));
+    }
+
+    /// The running lanes for which a predicate holds.
+    pub(super) fn lanes_where(&mut self, predicate: &Term) -> Term {
+        let all = self.w.widen(predicate, Some(self.width));
+        let bits = self.w.mask(&all);
+        self.w.binary("and", &bits, &self.mask)
+    }
+
+    fn end(&mut self) {
+        let (mask, function) = (self.mask.clone(), self.function);
+        match &function[self.block].end {
+            End::Jump(edge) => self.take(&[(edge, mask)]),
+            End::Branch(condition, [yes, no]) => {
+                let condition = self.term(*condition);
+                if condition.is_vector() {
+                    let taken = self.lanes_where(&condition);
+                    let rest = self.w.binary("xor", &mask, &taken);
+                    return self.take(&[(yes, taken), (no, rest)]);
+                }
+                let otherwise = self.w.label();
+                self.w.unless(&condition, &otherwise);
+                self.on_one_path(|this| this.take(&[(yes, mask.clone())]));
+                self.w.place(&otherwise);
+                self.take(&[(no, mask)]);
+            }
+            End::Exit | End::Return => {
+                self.exit(&mask);
+                self.go_on(&[]);
+            }
+        }
+    }
+
+    fn take(&mut self, edges: &[(&Edge, Term)]) {
+        let targets = Vec::from_iter(edges.iter().map(|(edge, _)| self.lanes.target(edge.to)));
+        for ((edge, mask), target) in edges.iter().zip(&targets) {
+            if *target == FINISHED { self.exit(mask) } else { self.arrive(edge, mask) }
+        }
+        self.go_on(&targets);
+    }
+
+    pub(super) fn go_on(&mut self, targets: &[BlockId]) {
+        self.w.jump(&label(self.lanes.next(self.block, targets)));
+    }
+
+    /// Puts lanes at the end of an edge.
+    fn arrive(&mut self, edge: &Edge, mask: &Term) {
+        let merges = self.lanes.merges(self.block, edge.to);
+        for (parameter, arg) in self.function[edge.to].parameters.iter().zip(&edge.args) {
+            let (variable, term) = (self.parameter(*parameter), self.integer(*arg));
+            let mut term = self.w.widen(&term, variable.kind.lanes);
+            if merges {
+                let (is_arriving, old) = (self.w.predicates(mask), self.w.get(&variable));
+                term = self.w.select(&is_arriving, &term, &old);
+            }
+            self.w.set(&variable, &term);
+        }
+        let (pending, mut mask) = (&self.masks[edge.to.index()], mask.clone());
+        if merges {
+            let there = self.w.get(pending);
+            mask = self.w.binary("or", &mask, &there);
+        }
+        self.w.set(pending, &mask);
+    }
+
+    fn exit(&mut self, mask: &Term) {
+        if self.waits.exchange_slots > 0 {
+            let (address, staying) = (self.alive(), self.w.with("xor", mask, -1));
+            let before = self.w.load(mask.kind, &address, Memory::State);
+            let after = self.w.binary("and", &before, &staying);
+            self.w.store(&after, &address, Memory::State);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! From a kernel that the passes have prepared to LLVM IR.
+
+mod arithmetic;
+mod atomics;
+mod control;
+mod driver;
+mod library;
+mod memory;
+mod pieces;
+mod scattered;
+mod stops;
+mod values;
+mod warp;
+mod writer;
+
+use std::collections::HashMap;
+
+use driver::{Frame, Layout};
+use offhand_core::Result;
+use writer::{POINTER, Term, Variable, Writer, int, number, numbers};
+
+use crate::analysis::{Deferred, Divergence, Homes, Waits};
+use crate::ir::{BlockId, Function, Inst, Op, Value};
+use crate::passes::Kernel;
+use crate::{Target, abi};
+
+struct Emitter<'a> {
+    w: Writer,
+    function: &'a Function,
+    target: Target,
+    width: u32,
+    lanes: &'a Divergence,
+    waits: &'a Waits,
+    deferred: &'a Deferred<'a>,
+    homes: &'a Homes,
+    layout: &'a Layout,
+    frame: Frame,
+    is_used: Vec<bool>,
+    travels: Vec<bool>,
+
+    /// The lanes that have come to each block.
+    masks: Vec<Variable>,
+    parameters: HashMap<Value, Variable>,
+    /// The values that other blocks read, and that have no home.
+    travelling: HashMap<Value, Variable>,
+    /// The values that are in registers here. Those of the entry always are.
+    at_hand: HashMap<Value, Term>,
+    order_at_hand: Vec<Value>,
+    spare_pieces: usize,
+
+    block: BlockId,
+    /// The running lanes, as an integer.
+    mask: Term,
+    /// Whether those are known to be all of them.
+    is_whole: bool,
+}
+
+pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Result<String> {
+    let (lanes, deferred, width) =
+        (Divergence::of(function)?, Deferred::of(function), groups.width);
+    let waits = Waits::of(function, flow, &lanes, groups.most() == 1);
+    let homes = Homes::of(function, &deferred, &lanes, &waits, width)?;
+    let layout = Layout::of(*groups, &waits, &homes, function.local_bytes)?;
+    let [is_used, travels] = values::uses(function, &deferred);
+
+    let mut w = Writer::default();
+    let table = Vec::from_iter(layout.plan.table().iter().map(|word| format!("i32 {word}")));
+    w.global(
+        abi::PLAN,
+        format_args!("constant [{} x i32] [{}], align 4", table.len(), table.join(", ")),
+    );
+    let (parameters, outer) = w.start_function(&[POINTER]);
+    let mut emitter = Emitter {
+        frame: Frame::new(&mut w, parameters[0].clone()),
+        masks: function.blocks.iter().map(|_| w.variable(int(width))).collect(),
+        w,
+        function,
+        target,
+        width,
+        lanes: &lanes,
+        waits: &waits,
+        deferred: &deferred,
+        homes: &homes,
+        layout: &layout,
+        is_used,
+        travels,
+        parameters: HashMap::new(),
+        travelling: HashMap::new(),
+        at_hand: HashMap::new(),
+        order_at_hand: Vec::new(),
+        spare_pieces: memory::SPARE_PIECES,
+        block: BlockId::ENTRY,
+        mask: number(width, -1),
+        is_whole: true,
+    };
+    emitter.blocks(*groups);
+    emitter.w.end_function(outer, "i32", abi::ENTRY, &parameters, "");
+    Ok(emitter.w.finish())
+}
+
+impl Emitter<'_> {
+    /// What all the threads of a block have the same of.
+    fn prologue(&mut self) {
+        self.function[BlockId::ENTRY].insts.iter().for_each(|inst| self.inst(inst));
+    }
+
+    /// Any instruction that is not a stop.
+    fn inst(&mut self, inst: &Inst) {
+        let term = match inst.op {
+            _ if self.deferred.defers(inst) => return,
+            Op::Load(space, order) | Op::Store(space, order) => {
+                return self.access(inst, space, order);
+            }
+            Op::Atomic(space, op) => return self.atomic(inst, space, op),
+            Op::Service(service) => return self.service(inst, service),
+            Op::Fence => return self.w.line("fence seq_cst"),
+            Op::Pause => return self.w.line("fence syncscope(\"singlethread\") seq_cst"),
+            Op::Barrier | Op::Exchange(_) => return self.pass(inst),
+            Op::ActiveMask => self.mask.clone(),
+            Op::Permute => self.permute(inst),
+            Op::Fold(op) => self.fold(inst, op),
+            Op::Ballot => {
+                let all = self.vector(inst.args[0]);
+                self.w.mask(&all)
+            }
+            _ => self.pure(inst),
+        };
+        self.define(inst.results[0], term);
+    }
+
+    fn pure(&mut self, inst: &Inst) -> Term {
+        let kind = self.function.type_of(inst.results[0]);
+        let args = Vec::from_iter(inst.args.iter().map(|arg| self.term(*arg)));
+        match inst.op {
+            Op::Input(input) => self.input(input),
+            Op::Argument { index, offset } => self.argument(index, offset, kind),
+            Op::Library(function) => self.w.library(function, &args, &self.mask, self.target),
+            Op::Rounded(rounding, op) => self.w.rounded(rounding, op, &args, kind, self.target),
+            Op::Spread(pattern) => {
+                let segments = Vec::from_iter(args.iter().map(|base| {
+                    let base = self.w.as_int(base);
+                    self.w.widen(&base, Some(self.width / args.len() as u32))
+                }));
+                let (bases, pattern) =
+                    (self.w.concatenate(&segments), &self.function.patterns[pattern as usize]);
+                self.w.binary("add", &bases, &numbers(kind.bits(), pattern.iter().copied()))
+            }
+            Op::Indexed(scale) => {
+                let [base, index] = [&args[0], &args[1]].map(|it| self.w.as_int(it));
+                let index = self.w.resize(&index, 64, true);
+                let offset = self.w.with("mul", &index, scale);
+                self.w.binary("add", &base, &offset)
+            }
+            op => self.w.compute(op, &args, kind),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Plans an access whose lanes are constant distances apart, as a few accesses of whole vectors.
+
+use std::ops::Range;
+
+/// The lanes that are planned together: one register of words.
+const REGISTER: usize = 16;
+
+/// What each lane reads or writes.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    pub element_bytes: i64,
+    pub elements: i64,
+    pub is_store: bool,
+}
+
+impl Unit {
+    pub fn bytes(self) -> i64 {
+        self.element_bytes * self.elements
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub lanes: Range<u32>,
+    /// The least of their numbers.
+    pub start: i64,
+    pub layout: Layout,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Each lane follows the one before.
+    Run,
+    /// All are at one place. For a store, there is one lane.
+    Same,
+    /// Each is so many elements from the start. For a store, none overlap.
+    Span(Vec<u32>),
+}
+
+/// No piece has lanes of two segments.
+pub fn plan(pattern: &[i64], segments: usize, unit: Unit) -> Vec<Piece> {
+    let lanes = pattern.len() / segments;
+    (0..segments)
+        .flat_map(|segment| cut(pattern, segment * lanes..(segment + 1) * lanes, unit))
+        .collect()
+}
+
+fn cut(pattern: &[i64], lanes: Range<usize>, unit: Unit) -> Vec<Piece> {
+    let numbers = &pattern[lanes.clone()];
+    let (start, end) =
+        numbers.iter().fold((i64::MAX, i64::MIN), |(low, high), it| (low.min(*it), high.max(*it)));
+    let piece = |layout| vec![Piece { lanes: lanes.start as u32..lanes.end as u32, start, layout }];
+    if start == end && (!unit.is_store || lanes.len() == 1) {
+        return piece(Layout::Same);
+    } else if numbers.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(unit.bytes())) {
+        return piece(Layout::Run);
+    }
+    let middle = lanes.start + lanes.len() / 2;
+    let halves =
+        [cut(pattern, lanes.start..middle, unit), cut(pattern, middle..lanes.end, unit)].concat();
+    let fits_register = lanes.len() <= REGISTER || lanes.len() as i64 * unit.bytes() <= 64;
+    // A span costs about a load and a shuffle for each line, and so does a piece.
+    let lines = (end.abs_diff(start) / 64) as usize + (unit.bytes() as usize).div_ceil(64);
+    let cost_of_halves = halves.iter().map(|half| match &half.layout {
+        Layout::Span(places) => {
+            1 + places.iter().max().map_or(0, |it| *it as usize * unit.element_bytes as usize / 64)
+        }
+        _ => 1,
+    });
+    let is_worth = if unit.is_store {
+        2 * lines <= lanes.len()
+    } else {
+        lines <= cost_of_halves.sum::<usize>() && 4 * lines <= 3 * lanes.len()
+    };
+    if !fits_register
+        || !is_worth
+        || numbers.iter().any(|it| (it - start) % unit.element_bytes != 0)
+    {
+        return halves;
+    }
+    let mut sorted = numbers.to_vec();
+    sorted.sort_unstable();
+    let has_runs = halves.iter().all(|half| half.layout == Layout::Run && half.lanes.len() >= 8);
+    if unit.is_store && (has_runs || sorted.windows(2).any(|pair| pair[1] - pair[0] < unit.bytes()))
+    {
+        return halves;
+    }
+    piece(Layout::Span(
+        numbers.iter().map(|it| ((it - start) / unit.element_bytes) as u32).collect(),
+    ))
+}

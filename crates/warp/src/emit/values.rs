@@ -1,0 +1,144 @@
+//! Where each value is kept between its definition and its uses.
+
+use super::Emitter;
+use super::writer::{Kind, Memory, Term, Variable, int};
+use crate::analysis::{Deferred, Home};
+use crate::ir::{BlockId, Function, Type, Value};
+use crate::state::field;
+
+/// For each value, whether anything reads it, and whether a block other than its own does.
+pub fn uses(function: &Function, deferred: &Deferred<'_>) -> [Vec<bool>; 2] {
+    let mut owners = vec![BlockId::ENTRY; function.types.len()];
+    let [mut is_used, mut travels] = [(); 2].map(|()| vec![false; owners.len()]);
+    for (id, block) in function.block_ids().zip(&function.blocks) {
+        let insts = || block.insts.iter().filter(|inst| !deferred.defers(inst));
+        block
+            .parameters
+            .iter()
+            .chain(insts().flat_map(|it| &it.results))
+            .for_each(|it| owners[it.index()] = id);
+        for value in
+            deferred.leaves(insts().flat_map(|it| it.args.iter().copied()).chain(block.end.uses()))
+        {
+            is_used[value.index()] = true;
+            travels[value.index()] |= owners[value.index()] != id;
+        }
+    }
+    [is_used, travels]
+}
+
+impl Emitter<'_> {
+    fn kind(&self, value: Value) -> Kind {
+        Kind {
+            lanes: self.lanes.is_varying(value).then_some(self.width),
+            ..int(self.function.type_of(value).bits())
+        }
+    }
+
+    /// Where the edges to a block leave one of its parameters.
+    pub(super) fn parameter(&mut self, value: Value) -> Variable {
+        let kind = self.kind(value);
+        self.parameters.entry(value).or_insert_with(|| self.w.variable(kind)).clone()
+    }
+
+    fn remember(&mut self, value: Value, term: Term) {
+        self.at_hand.insert(value, term);
+        self.order_at_hand.push(value);
+    }
+
+    /// At the start of a block and after a stop, no register can be counted on.
+    pub(super) fn forget(&mut self) {
+        self.order_at_hand.drain(..).for_each(|value| _ = self.at_hand.remove(&value));
+    }
+
+    /// Writes code that does not always run, so what it computes is forgotten after it.
+    pub(super) fn on_one_path<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let known = self.order_at_hand.len();
+        let result = write(self);
+        self.order_at_hand.drain(known..).for_each(|value| _ = self.at_hand.remove(&value));
+        result
+    }
+
+    /// The address of a home, and the type of what is there.
+    fn home(&mut self, home: Home, value: Value) -> (Term, Kind) {
+        match home {
+            // The whole slot is written, so that two fragments can be compared.
+            Home::Scalar(slot) => (
+                self.w.offset_by(&self.frame.record, 4 * field::SCALARS + 8 * slot as usize),
+                int(64),
+            ),
+            Home::Vector(offset) if self.function.type_of(value) == Type::Pred => {
+                (self.in_group(offset as usize), int(self.width))
+            }
+            Home::Vector(offset) => (self.in_group(offset as usize), self.kind(value)),
+        }
+    }
+
+    /// Stores the running lanes of a vector in the block's state, and leaves the others.
+    pub(super) fn blend_into(&mut self, new: &Term, address: &Term) {
+        let kind = if new.kind.bits() == 1 { int(self.width) } else { new.kind };
+        let mut all = new.clone();
+        if self.waits.may_be_fragment(self.block) {
+            let (old, is_running) =
+                (self.w.load(kind, address, Memory::State), self.w.predicates(&self.mask));
+            let old = self.w.cast(&old, new.kind);
+            all = self.w.select(&is_running, new, &old);
+        }
+        let all = self.w.cast(&all, kind);
+        self.w.store(&all, address, Memory::State);
+    }
+
+    pub(super) fn define(&mut self, value: Value, term: Term) {
+        let term = self.w.widen(&term, self.kind(value).lanes);
+        debug_assert_eq!(term.kind.lanes, self.kind(value).lanes);
+        if self.block == BlockId::ENTRY {
+            self.at_hand.insert(value, term);
+            return;
+        } else if let Some(home) = self.homes.get(value) {
+            let ((address, _), bits) = (self.home(home, value), self.w.as_int(&term));
+            if bits.is_vector() {
+                self.blend_into(&bits, &address);
+            } else {
+                let wide = self.w.resize(&bits, 64, false);
+                self.w.store(&wide, &address, Memory::State);
+            }
+        } else if self.travels[value.index()] {
+            let variable = self.w.variable_with(&term);
+            self.travelling.insert(value, variable);
+        }
+        self.remember(value, term);
+    }
+
+    pub(super) fn term(&mut self, value: Value) -> Term {
+        if let Some(term) = self.at_hand.get(&value) {
+            return term.clone();
+        }
+        let term = if let Some(inst) = self.deferred.get(value) {
+            let term = self.pure(inst);
+            self.w.widen(&term, self.kind(value).lanes)
+        } else if let Some(home) = self.homes.get(value) {
+            let ((address, stored), kind) = (self.home(home, value), self.kind(value));
+            let term = self.w.load(stored, &address, Memory::State);
+            if kind.lanes.is_some() {
+                self.w.cast(&term, kind)
+            } else {
+                self.w.resize(&term, kind.bits(), false)
+            }
+        } else {
+            self.w.get(&self.travelling[&value])
+        };
+        self.remember(value, term.clone());
+        term
+    }
+
+    pub(super) fn integer(&mut self, value: Value) -> Term {
+        let term = self.term(value);
+        self.w.as_int(&term)
+    }
+
+    /// A vector of integers, even if the value is uniform.
+    pub(super) fn vector(&mut self, value: Value) -> Term {
+        let term = self.integer(value);
+        self.w.widen(&term, Some(self.width))
+    }
+}

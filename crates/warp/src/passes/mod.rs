@@ -1,0 +1,54 @@
+//! From what one thread does to what a group of lanes does.
+
+mod addresses;
+mod calls;
+mod dead;
+mod editor;
+mod fold;
+mod induction;
+mod locals;
+pub mod order;
+mod polls;
+mod shapes;
+mod ssa;
+#[cfg(test)]
+mod tests;
+mod threads;
+
+use offhand_core::Result;
+pub use threads::{Groups, WARP};
+
+use crate::Target;
+use crate::analysis::{Divergence, Flow};
+use crate::ir::Function;
+
+/// A kernel that is ready for the emitter.
+pub struct Kernel {
+    pub function: Function,
+    pub flow: Flow,
+    pub groups: Groups,
+}
+
+/// The passes, in order. The kernel is the first of `functions`.
+pub fn run(functions: Vec<Function>, block: Option<[u32; 3]>, target: Target) -> Result<Kernel> {
+    let mut function = calls::flatten(functions)?;
+    order::arrange(&mut function)?;
+    // From here on, blocks and edges stay as they are.
+    let flow = Flow::of(&function)?;
+    ssa::construct(&mut function, &flow)?;
+    editor::simplify(&mut function, &flow);
+
+    let groups = Groups::choose(&function, block, target);
+    threads::assign(&mut function, &flow, groups);
+    induction::split(&mut function, &flow, groups)?;
+    locals::lay_out(&mut function, &flow, groups.width);
+    polls::insert(&mut function, &flow)?;
+    ssa::close_loops(&mut function, &flow)?;
+
+    // What the first round shows to be uniform makes more branches so, and then more values.
+    for guesses in [false, true] {
+        let lanes = Divergence::of(&function)?;
+        shapes::apply(&mut function, &flow, &lanes, groups.width, guesses);
+    }
+    Ok(Kernel { function, flow, groups })
+}

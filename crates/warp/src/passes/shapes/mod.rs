@@ -1,0 +1,115 @@
+//! Finds the varying integers that are a few scalars plus constants, as most addresses are.
+//!
+//! Where that is proved, the value is replaced: by a scalar if every lane has the same. Where it
+//! holds only unless a lane wraps, a quotient changes or a clamp bites, an address gets a guard that
+//! is tested as the kernel runs. A value that no rule covers has no shape, and stays as it is.
+
+mod rules;
+mod shape;
+
+use std::collections::HashMap;
+
+use shape::Shape;
+
+use super::addresses;
+use super::editor::{self, Editor};
+use crate::analysis::{Divergence, Flow};
+use crate::ir::*;
+
+/// With `marks_addresses`, each varying address becomes a spread, a guess or an indexed one. That
+/// is for the last run, since the rules do not see through the last two.
+pub fn apply(
+    function: &mut Function,
+    flow: &Flow,
+    lanes: &Divergence,
+    width: u32,
+    marks_addresses: bool,
+) {
+    let patterns = HashMap::from_iter(function.patterns.iter().cloned().zip(0..));
+    let mut shapes = Shapes { width: width as usize, known: HashMap::new(), patterns };
+    editor::rewrite(function, flow, Some(lanes), |e, mut inst| {
+        if inst.op.is_pure() {
+            let value = shapes.compute(e, &inst);
+            return e.replace(inst.results[0], value);
+        }
+        if let Op::Load(space, _) | Op::Store(space, _) | Op::Atomic(space, _) = inst.op
+            && marks_addresses
+            && e.is_varying(inst.args[0])
+        {
+            inst.args[0] = shapes.address(e, space, inst.args[0]);
+        }
+        e.keep(inst);
+    });
+}
+
+struct Shapes {
+    width: usize,
+    /// Of varying values.
+    known: HashMap<Value, Shape>,
+    patterns: HashMap<Pattern, u32>,
+}
+
+impl Shapes {
+    fn of(&self, e: &mut Editor<'_>, value: Value) -> Option<Shape> {
+        match e.is_varying(value) {
+            true => self.known.get(&value).cloned(),
+            false => Some(Shape::new(e, &[value], vec![0; self.width], None)),
+        }
+    }
+
+    fn compute(&mut self, e: &mut Editor<'_>, inst: &Inst) -> Value {
+        let (kind, newest) = (e.type_of(inst.results[0]), e.function.types.len());
+        let value = e.op(inst.op, &inst.args, kind);
+        if !e.is_varying(value) {
+            return value;
+        }
+        let shape = match inst.op {
+            Op::Input(Input::Lane) => {
+                let zero = e.constant(kind, 0);
+                Some(Shape::new(e, &[zero], (0..self.width as i64).collect(), None))
+            }
+            Op::Spread(pattern) => Some(Shape::new(
+                e,
+                &inst.args,
+                e.function.patterns[pattern as usize].to_vec(),
+                None,
+            )),
+            op => {
+                let args: Option<Vec<_>> = inst.args.iter().map(|arg| self.of(e, *arg)).collect();
+                args.and_then(|args| rules::result(e, op, &args, kind))
+            }
+        };
+        let Some(shape) = shape else { return value };
+        let value = match (&shape.bases[..], shape.guard) {
+            ([_], None) if shape.is_flat(1) => return shape.at(e, 0),
+            ([_], None) if kind != Type::Pred => self.spread(e, &shape, &[]),
+            // An older value may have uses that this shape's scalars do not reach.
+            _ if value.index() < newest => return value,
+            _ => value,
+        };
+        self.known.entry(value).or_insert(shape);
+        value
+    }
+
+    /// `guess` is the address and the guard, or nothing.
+    fn spread(&mut self, e: &mut Editor<'_>, shape: &Shape, guess: &[Value]) -> Value {
+        let pattern = *self.patterns.entry(shape.pattern.clone()).or_insert_with(|| {
+            e.function.patterns.push(shape.pattern.clone());
+            e.function.patterns.len() as u32 - 1
+        });
+        let op = if guess.is_empty() { Op::Spread(pattern) } else { Op::Guess(pattern) };
+        e.op(op, &[guess, &shape.bases].concat(), shape.kind)
+    }
+
+    fn address(&mut self, e: &mut Editor<'_>, space: Space, address: Value) -> Value {
+        let general =
+            if space == Space::Generic { addresses::indexed(e, address) } else { address };
+        match self.of(e, address) {
+            Some(shape) => {
+                let guess = shape.guard.map_or(Vec::new(), |guard| vec![general, guard]);
+                self.spread(e, &shape, &guess)
+            }
+            None => general,
+        }
+    }
+}
