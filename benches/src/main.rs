@@ -13,7 +13,7 @@ mod suite;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 
 use crate::suite::{Bench, Suite};
@@ -44,9 +44,12 @@ struct Options {
     /// The `offhand` command to time [default: the one beside this program]
     #[arg(long, value_name = "PROGRAM")]
     command: Option<PathBuf>,
-    /// The conda prefix that holds PoCL [default: where `cargo xtask bench` installs it]
+    /// The conda prefix that holds the OpenCL peers [default: where `cargo xtask bench` installs them]
     #[arg(long, value_name = "PREFIX")]
-    pocl: Option<PathBuf>,
+    opencl: Option<PathBuf>,
+    /// Leave the OpenCL peers out, for a quicker look at Offhand's own times
+    #[arg(long, conflicts_with_all = ["opencl", "write"])]
+    no_opencl: bool,
 }
 
 fn main() -> Result<()> {
@@ -54,7 +57,10 @@ fn main() -> Result<()> {
         return result;
     }
     let options = Options::parse();
-    let pocl = peers::pocl::select(options.pocl);
+    let opencl = match options.no_opencl {
+        true => Err(anyhow!("--no-opencl leaves it out")),
+        false => peers::opencl::select(options.opencl),
+    };
     let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     let mut suite = Suite::new(seed);
     cases::register(&mut suite);
@@ -75,7 +81,7 @@ fn main() -> Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("creating {}", folder.display()))?;
     }
     let command = options.command.unwrap_or(std::env::current_exe()?.with_file_name("offhand"));
-    let report = suite.run(&Bench::new(options.quick, pocl, command)?, chosen);
+    let report = suite.run(&Bench::new(options.quick, opencl, command)?, chosen);
     let (table, json) = (report.to_string(), serde_json::to_string_pretty(&report)? + "\n");
     print!("{}", if options.json { &json } else { &table });
     report.conclude(options.strict)?;

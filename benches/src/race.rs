@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::peers::pocl::Pocl;
+use crate::peers::opencl::{OpenCl, Runtime};
 use crate::suite::Bench;
 
 /// A sample repeats the work until it lasts this long.
@@ -102,21 +102,23 @@ impl<'a> Race<'a> {
     }
 
     /// Adds both of PoCL's devices. `prepare` gives the work for one.
-    pub fn pocl<W: Work + 'a>(self, prepare: impl Fn(&'a Pocl) -> Result<W>) -> Result<Self> {
-        self.pocl_where(|_| true, prepare)
+    pub fn pocl<W: Work + 'a>(self, prepare: impl Fn(&'a OpenCl) -> Result<W>) -> Result<Self> {
+        self.opencl(Runtime::POCL, prepare)
     }
 
-    /// Adds some of PoCL's devices.
-    pub fn pocl_where<W: Work + 'a>(
+    /// Adds these OpenCL devices.
+    pub fn opencl<W: Work + 'a>(
         self,
-        wanted: impl Fn(&Pocl) -> bool,
-        prepare: impl Fn(&'a Pocl) -> Result<W>,
+        runtimes: &[Runtime],
+        prepare: impl Fn(&'a OpenCl) -> Result<W>,
     ) -> Result<Self> {
-        match self.bench.pocl() {
-            Ok(devices) => (devices.iter().filter(|pocl| wanted(pocl)))
-                .try_fold(self, |race, pocl| Ok(race.peer(pocl.name(), prepare(pocl)?))),
-            Err(why) => Ok(self.without("PoCL", why)),
-        }
+        runtimes.iter().try_fold(self, |race, &runtime| {
+            let name = runtime.name();
+            Ok(match race.bench.opencl(runtime) {
+                Ok(device) => race.peer(name, prepare(device).context(name)?),
+                Err(why) => race.without(name, why),
+            })
+        })
     }
 
     /// Says that the work is this many operations, and that the cost of one is wanted.

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 use std::io::{IsTerminal, stderr};
 use std::path::PathBuf;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use offhand::Device;
 use serde::Serialize;
 
 use crate::peers::nvidia::Nvidia;
-use crate::peers::pocl::Pocl;
+use crate::peers::opencl::{OpenCl, Runtime};
 use crate::race::Outcome;
 use crate::report::{Mean, NotRun, Report, Row};
 
@@ -24,15 +24,15 @@ pub struct Bench {
     pub quick: bool,
     /// The `offhand` command.
     pub command: PathBuf,
-    pocl_prefix: Result<PathBuf>,
-    pocl: OnceCell<Result<Vec<Pocl>, String>>,
+    opencl_prefix: Result<PathBuf>,
+    opencl: OnceCell<Result<Vec<OpenCl>, String>>,
     nvidia: OnceCell<Result<Nvidia, String>>,
 }
 
 impl Bench {
-    pub fn new(quick: bool, pocl_prefix: Result<PathBuf>, command: PathBuf) -> Result<Self> {
-        let (host, pocl, nvidia) = (offhand::device("host")?, OnceCell::new(), OnceCell::new());
-        Ok(Self { host, quick, command, pocl_prefix, pocl, nvidia })
+    pub fn new(quick: bool, opencl_prefix: Result<PathBuf>, command: PathBuf) -> Result<Self> {
+        let (host, opencl, nvidia) = (offhand::device("host")?, OnceCell::new(), OnceCell::new());
+        Ok(Self { host, quick, command, opencl_prefix, opencl, nvidia })
     }
 
     /// A size or a count, cut down in a quick run.
@@ -58,12 +58,15 @@ impl Bench {
         }
     }
 
-    /// PoCL's inline and threaded devices, or why there are none.
-    pub fn pocl(&self) -> Result<&[Pocl], &str> {
-        let explain = |error: &Error| format!("{error:#}; `cargo xtask bench` installs it");
-        let load =
-            || Pocl::load(self.pocl_prefix.as_ref().map_err(explain)?).map_err(|e| explain(&e));
-        self.pocl.get_or_init(load).as_deref().map_err(String::as_str)
+    /// One OpenCL device, or why it is missing.
+    pub fn opencl(&self, runtime: Runtime) -> Result<&OpenCl, &str> {
+        let load = || {
+            let prefix = self.opencl_prefix.as_ref().map_err(|error| format!("{error:#}"))?;
+            OpenCl::load(prefix)
+                .map_err(|error| format!("{error:#}; `cargo xtask bench` installs it"))
+        };
+        let devices = self.opencl.get_or_init(load).as_deref().map_err(String::as_str)?;
+        devices.iter().find(|it| it.runtime == runtime).ok_or("the loader does not list it")
     }
 }
 

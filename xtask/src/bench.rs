@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use offhand_vendor_parts::{NUMPY, POCL};
+use offhand_vendor_parts::{NUMPY, OPENCL};
 use xshell::{Shell, cmd};
 
 use crate::build;
@@ -17,7 +17,7 @@ pub struct Options {
 }
 
 pub fn run(shell: &Shell, Options { arguments }: &Options) -> Result<()> {
-    POCL.install()?;
+    OPENCL.install()?;
     NUMPY.install()?;
     // A quick run takes no times, and the debug build checks more.
     let profile = if arguments.iter().any(|word| word == "--quick") { "dev" } else { "release" };

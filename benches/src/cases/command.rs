@@ -6,10 +6,10 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use offhand::bytemuck::cast_slice;
-use offhand_vendor_parts::NUMPY;
 
+use crate::peers::numpy;
 use crate::race::{Outcome, Race};
 use crate::report::NotRun;
 use crate::suite::{Bench, Suite};
@@ -72,16 +72,6 @@ fn process(mut command: Command, folder: &Path) -> impl FnMut() -> Result<()> {
     }
 }
 
-fn numpy() -> Result<Command> {
-    let packages = NUMPY.prefix()?.join("lib/python3/site-packages");
-    ensure!(packages.exists(), "`cargo xtask bench` installs it");
-    // `python3` may be a version manager's script, whose start would count against NumPy.
-    let found = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
-    let mut python = Command::new(String::from_utf8(found.context("python3")?.stdout)?.trim_end());
-    python.args(["-S", "-c", SCRIPT]).env("PYTHONPATH", packages).env("OPENBLAS_NUM_THREADS", "1");
-    Ok(python)
-}
-
 fn run(bench: &Bench, bytes: usize, order: Order) -> Result<Outcome> {
     let program = (bench.command.canonicalize())
         .map_err(|_| NotRun(format!("there is no command at {}", bench.command.display())))?;
@@ -102,7 +92,7 @@ fn run(bench: &Bench, bytes: usize, order: Order) -> Result<Outcome> {
     );
     ours.args(words.split(' ')).env("OFFHAND_CACHE", folder.join("cache"));
     Race::new(bench, process(ours, folder))
-        .peer_if("NumPy", numpy().map(|numpy| process(numpy, folder)))
+        .peer_if("NumPy", numpy::command(SCRIPT).map(|numpy| process(numpy, folder)))
         .run_checked(|| {
             let result = folder.join("result.npy");
             ensure!(fs::read(&result)?.ends_with(cast_slice(&expected)), "the result is wrong");

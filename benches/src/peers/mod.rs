@@ -1,6 +1,7 @@
 //! The libraries that Offhand is measured against. Native ones are loaded at run time.
 
 pub mod ndarray;
+pub mod numpy;
 pub mod nvidia;
-mod opencl;
-pub mod pocl;
+pub mod opencl;
+pub mod openmp;

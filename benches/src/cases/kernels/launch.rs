@@ -4,22 +4,22 @@ use anyhow::{Result, ensure};
 use offhand::Launch;
 
 use crate::cases::QUEUED;
-use crate::peers::pocl::Pocl;
+use crate::peers::opencl::Runtime;
 use crate::race::{Outcome, Race};
 use crate::suite::{Bench, Suite};
 
 pub fn register(suite: &mut Suite) {
-    suite.case("launch/empty, queued", 2.0, |bench| race(bench, QUEUED, |_| true));
+    suite.case("launch/empty, queued", 2.0, |bench| race(bench, QUEUED, Runtime::ALL));
     suite.case("launch/empty and a wait, against threads", 10.0, |bench| {
-        race(bench, 1, |pocl| !pocl.inline)
+        race(bench, 1, &[Runtime::PoclThreaded, Runtime::Intel])
     });
     suite.case("launch/empty and a wait, against inline", 1.0, |bench| {
-        race(bench, 1, |pocl| pocl.inline)
+        race(bench, 1, &[Runtime::PoclInline])
     });
 }
 
 /// `count` launches, and then a wait.
-fn race(bench: &Bench, count: usize, wanted: fn(&Pocl) -> bool) -> Result<Outcome> {
+fn race(bench: &Bench, count: usize, peers: &[Runtime]) -> Result<Outcome> {
     let stream = bench.host.stream()?;
     let kernel = bench
         .host
@@ -34,9 +34,9 @@ fn race(bench: &Bench, count: usize, wanted: fn(&Pocl) -> bool) -> Result<Outcom
         expected = expected.wrapping_add(count as u32);
         Ok(stream.synchronize()?)
     };
-    let race = Race::new(bench, ours).pocl_where(wanted, |pocl| {
-        let runs = pocl.uninit(4)?;
-        let kernel = pocl.kernel(
+    let race = Race::new(bench, ours).opencl(peers, |peer| {
+        let runs = peer.uninit(4)?;
+        let kernel = peer.kernel(
             "kernel void count(global uint* runs) { ++*runs; }",
             "count",
             &[&runs.argument()],
@@ -44,8 +44,8 @@ fn race(bench: &Bench, count: usize, wanted: fn(&Pocl) -> bool) -> Result<Outcom
         Ok(move || {
             let _alive = &runs;
             // SAFETY: as above.
-            (0..count).try_for_each(|_| unsafe { pocl.launch(&kernel, [1], Some([1])) })?;
-            pocl.finish()
+            (0..count).try_for_each(|_| unsafe { peer.launch(&kernel, [1], Some([1])) })?;
+            peer.finish()
         })
     })?;
     let outcome = race.per(count).run()?;

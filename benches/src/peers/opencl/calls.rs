@@ -19,11 +19,11 @@ pub const MEM_USE_HOST_PTR: u64 = 1 << 3;
 
 macro_rules! calls {
     ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
-        pub struct OpenCl {
+        pub struct Calls {
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
         }
 
-        impl OpenCl {
+        impl Calls {
             pub fn load(path: &Path) -> Result<&'static Self> {
                 // SAFETY: it is an OpenCL loader, never unloaded, and the types are those of cl.h.
                 unsafe {
@@ -83,4 +83,12 @@ pub fn text(call: impl FnOnce(usize, *mut u8, *mut usize) -> i32) -> Result<Stri
     let (mut bytes, mut length) = (vec![0; 1 << 16], 0);
     check(call(bytes.len(), bytes.as_mut_ptr(), &mut length))?;
     Ok(String::from_utf8_lossy(&bytes[..length]).trim_end_matches('\0').into())
+}
+
+/// Makes a call that stores a few handles, given the room for them.
+pub fn list(call: impl FnOnce(u32, *mut Handle, *mut u32) -> i32) -> Result<Vec<Handle>> {
+    let (mut handles, mut count) = (vec![std::ptr::null_mut(); 8], 0);
+    check(call(handles.len() as u32, handles.as_mut_ptr(), &mut count))?;
+    handles.truncate(count as usize);
+    Ok(handles)
 }

@@ -1,35 +1,69 @@
-//! PoCL, the OpenCL for CPUs.
+//! OpenCL on the CPU: PoCL, and Intel's runtime.
 #![allow(unsafe_code)]
 
+mod calls;
+
 use std::env;
-use std::ffi::CString;
+use std::ffi::{CString, OsString};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use offhand::{Pod, bytemuck};
 
-use super::opencl::{self, Handle, OpenCl, check, create, text};
+use self::calls::{Calls, Handle, check, create, list, text};
 
 const NONE: Handle = null_mut();
+const VENDORS: &str = "etc/OpenCL/vendors";
 
-/// Points the OpenCL loader at PoCL, and gives its prefix. Call it before any thread starts.
+/// Points the OpenCL loader at the peers, and gives their prefix. Call it before any thread starts.
 pub fn select(prefix: Option<PathBuf>) -> Result<PathBuf> {
-    let prefix = prefix.map_or_else(|| offhand_vendor_parts::POCL.prefix(), Ok)?;
-    // SAFETY: this is the only thread.
+    let prefix = prefix.map_or_else(|| offhand_vendor_parts::OPENCL.prefix(), Ok)?;
+    // SAFETY: this is the only thread. The library is C++'s, which the peers need in a later
+    // version than the system's: the first one to be loaded serves the whole process.
     unsafe {
-        env::set_var("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors"));
+        env::set_var("OCL_ICD_VENDORS", prefix.join(VENDORS));
         env::set_var("POCL_DEVICES", "basic pthread");
+        // If it is missing then so are the peers, and the cases that want them say so.
+        std::mem::forget(libloading::Library::new(prefix.join("lib/libstdc++.so.6")));
     }
     Ok(prefix)
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runtime {
+    /// It runs commands on the caller's thread. The others have a thread for each core.
+    PoclInline,
+    PoclThreaded,
+    Intel,
+}
+
+impl Runtime {
+    pub const POCL: &[Self] = &[Self::PoclInline, Self::PoclThreaded];
+    pub const ALL: &[Self] = &[Self::PoclInline, Self::PoclThreaded, Self::Intel];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PoclInline => "PoCL inline",
+            Self::PoclThreaded => "PoCL threaded",
+            Self::Intel => "Intel OpenCL",
+        }
+    }
+
+    /// The environment in which a process finds this one alone.
+    pub fn environment(self, prefix: &Path) -> [(&'static str, OsString); 2] {
+        let file = if self == Self::Intel { "intel-ocl-cpu.icd" } else { "pocl.icd" };
+        let device = if self == Self::PoclInline { "basic" } else { "pthread" };
+        let vendor = prefix.join(VENDORS).join(file);
+        [("OCL_ICD_VENDORS", vendor.into()), ("POCL_DEVICES", device.into())]
+    }
+}
+
 /// One device, with a context and an in-order queue. Commands are queued unless they say otherwise.
-pub struct Pocl {
-    /// It runs commands on the caller's thread; the other device has a thread for each core.
-    pub inline: bool,
+pub struct OpenCl {
+    pub runtime: Runtime,
     pub prefix: PathBuf,
-    cl: &'static OpenCl,
+    cl: &'static Calls,
     device: Handle,
     context: Handle,
     queue: Handle,
@@ -52,59 +86,53 @@ impl Object {
     }
 }
 
-impl Pocl {
+impl OpenCl {
+    /// Every device of the runtimes that the environment names.
     pub fn load(prefix: &Path) -> Result<Vec<Self>> {
-        Self::load_exactly(prefix, 2)
-    }
-
-    /// The devices that `POCL_DEVICES` names, which must be this many.
-    pub fn load_exactly(prefix: &Path, wanted: usize) -> Result<Vec<Self>> {
-        let cl = OpenCl::load(&prefix.join("lib/libOpenCL.so.1"))?;
-        let (mut platform, mut devices, mut count) = (NONE, [NONE; 2], 0);
-        // SAFETY: each call is told how much room its result has.
-        unsafe {
-            check((cl.clGetPlatformIDs)(1, &mut platform, null_mut()))?;
-            let all = opencl::DEVICE_TYPE_ALL;
-            check((cl.clGetDeviceIDs)(platform, all, 2, devices.as_mut_ptr(), &mut count))?;
+        let cl = Calls::load(&prefix.join("lib/libOpenCL.so.1"))?;
+        // SAFETY: the list is told how much room it has.
+        let platforms = list(|room, to, count| unsafe { (cl.clGetPlatformIDs)(room, to, count) })?;
+        let mut found = Vec::new();
+        for platform in platforms {
+            // SAFETY: as above.
+            let devices = list(|room, to, count| unsafe {
+                (cl.clGetDeviceIDs)(platform, calls::DEVICE_TYPE_ALL, room, to, count)
+            })?;
+            for device in devices {
+                found.push(Self::open(cl, device, prefix)?);
+            }
         }
-        ensure!(count as usize == wanted, "it has {count} devices, not {wanted}");
-        devices.into_iter().take(wanted).map(|device| Self::open(cl, device, prefix)).collect()
+        Ok(found)
     }
 
-    fn open(cl: &'static OpenCl, device: Handle, prefix: &Path) -> Result<Self> {
+    fn open(cl: &'static Calls, device: Handle, prefix: &Path) -> Result<Self> {
         // SAFETY: the handles are live, and the name is told how much room it has.
         unsafe {
             let name =
-                text(|n, to, len| (cl.clGetDeviceInfo)(device, opencl::DEVICE_NAME, n, to, len))?;
+                text(|n, to, len| (cl.clGetDeviceInfo)(device, calls::DEVICE_NAME, n, to, len))?;
+            let runtime = match name {
+                _ if name.starts_with("cpu-minimal") => Runtime::PoclInline,
+                _ if name.starts_with("cpu-") => Runtime::PoclThreaded,
+                _ => Runtime::Intel,
+            };
             let context = create(|code| (cl.clCreateContext)(NONE, 1, &device, NONE, NONE, code))?;
             let queue = create(|code| (cl.clCreateCommandQueue)(context, device, 0, code))?;
-            Ok(Self {
-                inline: name.starts_with("cpu-minimal"),
-                prefix: prefix.into(),
-                cl,
-                device,
-                context,
-                queue,
-            })
+            Ok(Self { runtime, prefix: prefix.into(), cl, device, context, queue })
         }
-    }
-
-    pub fn name(&self) -> &'static str {
-        if self.inline { "PoCL inline" } else { "PoCL threaded" }
     }
 
     pub fn uninit(&self, bytes: usize) -> Result<Object> {
         // SAFETY: there is no host memory.
-        unsafe { self.buffer(opencl::MEM_READ_WRITE, null_mut(), bytes) }
+        unsafe { self.buffer(calls::MEM_READ_WRITE, null_mut(), bytes) }
     }
 
-    /// A buffer in the caller's memory, so that PoCL works on the same pages as the others.
+    /// A buffer in the caller's memory, so that the peer works on the same pages as the others.
     ///
     /// # Safety
     /// The memory outlives the buffer, and nothing else touches it while a command is queued.
     pub unsafe fn wrap(&self, first: *const u8, bytes: usize) -> Result<Object> {
         // SAFETY: the contract is the same.
-        unsafe { self.buffer(opencl::MEM_USE_HOST_PTR, first.cast_mut(), bytes) }
+        unsafe { self.buffer(calls::MEM_USE_HOST_PTR, first.cast_mut(), bytes) }
     }
 
     unsafe fn buffer(&self, flags: u64, host: *mut u8, bytes: usize) -> Result<Object> {
@@ -170,7 +198,7 @@ impl Pocl {
             })?;
             let program = Object(program, cl.clReleaseProgram);
             if (cl.clBuildProgram)(program.0, 1, &self.device, null(), NONE, NONE) != 0 {
-                let (call, log) = (cl.clGetProgramBuildInfo, opencl::PROGRAM_BUILD_LOG);
+                let (call, log) = (cl.clGetProgramBuildInfo, calls::PROGRAM_BUILD_LOG);
                 bail!(text(|n, to, len| call(program.0, self.device, log, n, to, len))?);
             }
             let kernel = create(|code| (cl.clCreateKernel)(program.0, name.as_ptr(), code))?;
@@ -183,7 +211,7 @@ impl Pocl {
         }
     }
 
-    /// Runs `threads` work items, in groups of `group` or of PoCL's choice.
+    /// Runs `threads` work items, in groups of `group` or of the runtime's choice.
     ///
     /// # Safety
     /// The kernel's buffers are alive, and it stays within them.

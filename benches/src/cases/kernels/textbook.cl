@@ -1,4 +1,4 @@
-// The kernels of kernels.cu, with the same algorithms and the same groups.
+// The kernels of textbook.cu, with the same algorithms and the same groups.
 #define PARAMETERS global const float* restrict x, global float* restrict y, int rows, int columns
 
 kernel void saxpy(PARAMETERS) {
