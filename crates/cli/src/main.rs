@@ -1,6 +1,7 @@
 //! The `offhand` command. See `docs/command.md`.
 
 mod bench;
+mod guard;
 mod info;
 mod npy;
 mod run;

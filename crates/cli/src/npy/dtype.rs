@@ -31,7 +31,9 @@ const NUMBERS: [(&str, &str, Scalar); 15] = [
 /// The type of an array's elements, in this machine's byte order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dtype {
-    pub(super) native: DType,
+    native: DType,
+    /// As a header has it.
+    pub(super) descr: String,
     pub bytes: usize,
 }
 
@@ -41,16 +43,18 @@ impl Dtype {
         let unordered = code.starts_with(['V', 'S']) || code[1..] == *"1";
         let order = if unordered { Endianness::Irrelevant } else { Endianness::of_machine() };
         let native = DType::Plain(format!("{order}{code}").parse()?);
-        Ok(Self { bytes: native.num_bytes().context("its elements are too large")?, native })
+        let bytes = native.num_bytes().context("its elements are too large")?;
+        Ok(Self { bytes, descr: native.descr(), native })
     }
 
     /// A file's type, and the size of the numbers whose bytes must be reversed, if any.
-    pub(super) fn of_file(dtype: DType) -> Result<(Self, Option<usize>)> {
-        let bytes = dtype.num_bytes().context("it holds Python objects")?;
+    pub(super) fn of_file(dtype: DType, descr: String) -> Result<(Self, Option<usize>)> {
+        ensure!(!dtype.uses_pickled_array(), "it holds Python objects");
+        let bytes = dtype.num_bytes().context("its elements are too large")?;
         ensure!(bytes > 0, "its elements are empty");
         let DType::Plain(plain) = &dtype else {
             ensure!(!is_swapped(&dtype), "its records are not in this machine's byte order");
-            return Ok((Self { native: dtype, bytes }, None));
+            return Ok((Self { native: dtype, descr, bytes }, None));
         };
         let number_bytes = match plain.type_char() {
             TypeChar::Complex => bytes / 2,
@@ -183,7 +187,7 @@ impl fmt::Display for Dtype {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.number() {
             Some((name, _)) => f.write_str(name),
-            None => f.write_str(&self.native.descr()),
+            None => f.write_str(&self.descr),
         }
     }
 }

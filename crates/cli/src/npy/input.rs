@@ -6,11 +6,11 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use memmap2::{Advice, MmapMut, MmapOptions};
-use npyz::{NpyHeader, Order};
+use anyhow::{Context, Result, ensure};
 
+use super::header::{Header, MAGIC};
 use super::{Dtype, Layout, reorder};
+use crate::guard::Guarded;
 
 /// An array whose header has been checked against its file.
 pub struct Input {
@@ -24,7 +24,7 @@ pub struct Input {
 
 enum Contents {
     /// Private, so that a write to it does not reach the file.
-    Mapped(MmapMut),
+    Mapped(Guarded),
     /// What came down a pipe.
     Read(Vec<u8>),
 }
@@ -34,13 +34,12 @@ impl Contents {
         let mut file = File::open(path)?;
         if file.metadata()?.is_file() {
             // SAFETY: the manual forbids changing an input in place while the command runs.
-            return unsafe { MmapOptions::new().no_reserve_swap().map_copy(&file) }
-                .map(Self::Mapped);
+            return unsafe { Guarded::of_file(&file) }.map(Self::Mapped);
         }
         // The magic comes first, so that an endless device is refused and not read.
         let mut bytes = Vec::new();
-        (&mut file).take(6).read_to_end(&mut bytes)?;
-        if bytes == b"\x93NUMPY" {
+        (&mut file).take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
+        if bytes == MAGIC {
             file.read_to_end(&mut bytes)?;
         }
         Ok(Self::Read(bytes))
@@ -61,25 +60,20 @@ impl Input {
 
     fn parse(path: &Path) -> Result<Self> {
         let file = Contents::of(path)?;
-        let mut rest = file.bytes();
+        let rest = file.bytes();
         ensure!(!rest.is_empty(), "it is empty");
         ensure!(!rest.starts_with(b"PK"), "it is a .npz archive; save the array with numpy.save");
-        let header = match NpyHeader::from_reader(&mut rest) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                bail!("it is truncated within its header")
-            }
-            header => header.context("it is not a .npy file")?,
-        };
-        let (dtype, swapped_bytes) = Dtype::of_file(header.dtype())?;
-        let layout = Layout::new(dtype, header.shape().iter().map(|&n| n as usize).collect())?;
+        let header = Header::read(rest)?;
+        let (start, rest) = (header.bytes, &rest[header.bytes..]);
+        let (dtype, swapped_bytes) = Dtype::of_file(header.dtype, header.descr)?;
+        let layout = Layout::new(dtype, header.shape)?;
         let Layout { dtype, shape, bytes } = &layout;
         ensure!(
             rest.len() >= *bytes,
             "it is truncated: {dtype} in the shape {shape:?} takes {bytes} bytes, and it has {}",
             rest.len()
         );
-        let (start, axes) = (file.bytes().len() - rest.len(), shape.iter().filter(|&&n| n > 1));
-        let is_fortran = header.order() == Order::Fortran && axes.count() > 1;
+        let is_fortran = header.is_fortran && shape.iter().filter(|&&n| n > 1).count() > 1;
         Ok(Self { elements: start..start + bytes, layout, is_fortran, swapped_bytes, file })
     }
 
@@ -92,7 +86,20 @@ impl Input {
     /// Maps the pages in one call, which is faster than a fault for each few.
     pub fn prefault(&self) {
         if let Contents::Mapped(mapping) = &self.file {
-            _ = mapping.advise(Advice::PopulateRead);
+            mapping.prefault();
+        }
+    }
+
+    /// The file's own pages, if they hold the elements as a kernel needs them.
+    pub fn into_pages(self, alignment_bytes: usize) -> Result<Guarded, Box<Self>> {
+        let suits =
+            self.native().is_some_and(|it| it.as_ptr().addr().is_multiple_of(alignment_bytes));
+        match self.file {
+            Contents::Mapped(mut pages) if suits => {
+                pages.narrow(self.elements);
+                Ok(pages)
+            }
+            _ => Err(self.into()),
         }
     }
 
@@ -101,16 +108,5 @@ impl Input {
         let (source, layout) = (&self.file.bytes()[self.elements.clone()], &self.layout);
         let shape = if self.is_fortran { &layout.shape[..] } else { &[] };
         reorder::convert(source, destination, shape, layout.dtype.bytes, self.swapped_bytes);
-    }
-}
-
-/// The elements as the file has them. Changes stay in this process.
-impl AsMut<[u8]> for Input {
-    fn as_mut(&mut self) -> &mut [u8] {
-        let bytes: &mut [u8] = match &mut self.file {
-            Contents::Mapped(bytes) => bytes,
-            Contents::Read(bytes) => bytes,
-        };
-        &mut bytes[self.elements.clone()]
     }
 }

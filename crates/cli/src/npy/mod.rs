@@ -1,11 +1,14 @@
-//! NumPy's .npy files. `npyz` handles the headers; the elements move in bulk.
+//! NumPy's .npy files. The elements move in bulk.
 
 mod dtype;
+mod header;
 mod input;
 mod output;
 mod reorder;
+mod temporary;
 
 pub use dtype::{Dtype, complex_part};
+pub use header::ALIGNMENT_BYTES;
 pub use input::Input;
 pub use output::Output;
 

@@ -1,16 +1,14 @@
 //! Writing an array, so that a failure leaves the old file as it was.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{WriteOptions, WriterBuilder};
 use rustix::fs::{Access, FallocateFlags};
 use tempfile::TempPath;
 
-use super::Layout;
+use super::{Layout, header, temporary};
 
 /// The most links in a row that Linux follows.
 const LINKS: usize = 40;
@@ -41,9 +39,7 @@ impl Output {
         elements: impl FnOnce(&mut File) -> Result<()>,
     ) -> Result<Written<'_>> {
         let write = || {
-            let shape: Vec<_> = layout.shape.iter().map(|&extent| extent as u64).collect();
-            let options = WriteOptions::new_header_only().dtype(layout.dtype.native.clone());
-            let header = options.shape(&shape).writer(Vec::new()).write_header_only()?;
+            let header = header::write(&layout.dtype.descr, &layout.shape);
             let (mut file, temporary) = self.create(header.len() + layout.bytes)?;
             file.write_all(&header)?;
             elements(&mut file).map(|()| Written { output: self, temporary })
@@ -51,15 +47,17 @@ impl Output {
         write().with_context(|| failure(&self.name))
     }
 
+    /// Replaces the files. A signal does not come between two of them.
+    pub fn commit(written: Vec<Written<'_>>) -> Result<()> {
+        let _deferred = temporary::defer_signals();
+        written.into_iter().try_for_each(Written::commit)
+    }
+
     fn create(&self, bytes: usize) -> Result<(File, Option<TempPath>)> {
         let Some(path) = &self.file else {
             return Ok((File::options().write(true).open(&self.name)?, None));
         };
-        let (file, temporary) = tempfile::Builder::new()
-            .prefix(".offhand-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().expect("a file is in a folder"))?
-            .into_parts();
+        let (file, temporary) = temporary::create(path.parent().expect("a file is in a folder"))?;
         if let Ok(old) = path.metadata() {
             file.set_permissions(old.permissions())?;
         }
@@ -70,7 +68,7 @@ impl Output {
 }
 
 impl Written<'_> {
-    pub fn commit(self) -> Result<()> {
+    fn commit(self) -> Result<()> {
         let Some((temporary, file)) = self.temporary.zip(self.output.file.as_ref()) else {
             return Ok(());
         };

@@ -3,15 +3,16 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use offhand::{Allocation, BackendKind, Buffer, MemoryKind, Registered, Stream, ViewMut};
 
-use crate::npy::{Input, Layout};
+use crate::guard::{Fence, Guarded};
+use crate::npy::{ALIGNMENT_BYTES, Input, Layout};
 
 /// A GPU's array is saved in pieces of this size, each written while the next is on the bus.
 const PIECE_BYTES: usize = 8 << 20;
-/// What NumPy aligns a file's elements to, and more than any built-in type needs.
-const FILE_ALIGNMENT_BYTES: usize = 64;
+/// A smaller input is copied, so that it ends just before its guard.
+const MAPPED_BYTES: usize = 256 << 10;
 
 /// An array that a kernel can use.
 pub struct Array {
@@ -21,69 +22,94 @@ pub struct Array {
 
 enum Memory {
     Owned(Buffer<u8>),
-    /// The CPU works on the file's own pages.
-    Mapped(Registered<u8, Input>),
+    /// The CPU works on pages that files are mapped to and written from.
+    Guarded(Registered<u8, Guarded>, Fence),
 }
 
-/// The CPU's kernels work as well on memory that files can be read into and written from.
-fn kind(stream: &Stream) -> MemoryKind {
-    match stream.device().id().backend {
-        BackendKind::Host => MemoryKind::Pinned,
-        _ => MemoryKind::Device,
-    }
+fn is_host(stream: &Stream) -> bool {
+    stream.device().id().backend == BackendKind::Host
 }
 
-fn allocation(stream: &Stream, alignment_bytes: usize) -> Allocation {
-    Allocation::new(kind(stream)).aligned(alignment_bytes.max(256))
+fn allocation(alignment_bytes: usize) -> Allocation {
+    Allocation::new(MemoryKind::Device).aligned(alignment_bytes.max(256))
 }
 
 impl Array {
-    pub fn zeros(stream: &Stream, layout: Layout, alignment_bytes: usize) -> Result<Self> {
-        let buffer = stream.zeros_in(allocation(stream, alignment_bytes), layout.bytes)?;
+    fn guarded(stream: &Stream, layout: Layout, pages: Guarded) -> Result<Self> {
+        let fence = pages.fence();
+        let registered = stream.device().register(pages).map_err(offhand::Error::from)?;
+        Ok(Self { layout, memory: Memory::Guarded(registered, fence) })
+    }
+
+    /// An array whose elements are all still to be written.
+    fn new(stream: &Stream, layout: Layout, alignment_bytes: usize) -> Result<Self> {
+        let (bytes, most) = (layout.bytes, stream.device().info().memory_bytes);
+        if is_host(stream) {
+            ensure!(
+                bytes <= most,
+                "out of memory: it takes {bytes} bytes, and the host has {most}"
+            );
+            let pages = Guarded::zeros(bytes, alignment_bytes.max(ALIGNMENT_BYTES));
+            return Self::guarded(stream, layout, pages.context("cannot allocate it")?);
+        }
+        // SAFETY: both callers write all of it.
+        let buffer = unsafe { stream.uninit_in(allocation(alignment_bytes), bytes) }?;
         Ok(Self { layout, memory: Memory::Owned(buffer) })
+    }
+
+    pub fn zeros(stream: &Stream, layout: Layout, alignment_bytes: usize) -> Result<Self> {
+        let mut array = Self::new(stream, layout, alignment_bytes)?;
+        // On the CPU too, so that faulting the pages in is no part of the kernel's time.
+        stream.fill(array.view_mut(), 0)?;
+        Ok(array)
     }
 
     pub fn load(
         stream: &Stream,
-        input: Input,
+        mut input: Input,
         is_written: bool,
         alignment_bytes: usize,
     ) -> Result<Self> {
-        let (layout, is_host) = (input.layout.clone(), kind(stream).is_host_accessible());
-        let is_aligned = |elements: &[u8]| {
-            elements.as_ptr().addr().is_multiple_of(alignment_bytes.max(FILE_ALIGNMENT_BYTES))
-        };
+        let layout = input.layout.clone();
         input.prefault();
-        if is_host && !is_written && input.native().is_some_and(is_aligned) {
-            let mapped = stream.device().register(input).map_err(offhand::Error::from)?;
-            return Ok(Self { layout, memory: Memory::Mapped(mapped) });
-        }
-        // SAFETY: each arm below writes all of it.
-        let mut buffer =
-            unsafe { stream.uninit_in(allocation(stream, alignment_bytes), layout.bytes) }?;
-        match input.native() {
-            Some(elements) => stream.copy(elements, &mut buffer)?,
-            None if is_host => input.convert(buffer.write()?),
-            None => {
-                let mut converted = vec![0; layout.bytes];
-                input.convert(&mut converted);
-                stream.copy(&converted, &mut buffer)?;
+        if is_host(stream) && !is_written && layout.bytes >= MAPPED_BYTES {
+            match input.into_pages(alignment_bytes.max(ALIGNMENT_BYTES)) {
+                Ok(pages) => return Self::guarded(stream, layout, pages),
+                Err(unsuited) => input = *unsuited,
             }
         }
-        Ok(Self { layout, memory: Memory::Owned(buffer) })
+        let mut array = Self::new(stream, layout, alignment_bytes)?;
+        match input.native() {
+            Some(elements) => stream.copy(elements, array.view_mut())?,
+            None if is_host(stream) => input.convert(array.view_mut().write()?),
+            None => {
+                let mut converted = vec![0; array.layout.bytes];
+                input.convert(&mut converted);
+                stream.copy(&converted, array.view_mut())?;
+            }
+        }
+        Ok(array)
+    }
+
+    /// `None` on a GPU.
+    pub fn fence(&self) -> Option<&Fence> {
+        match &self.memory {
+            Memory::Owned(_) => None,
+            Memory::Guarded(_, fence) => Some(fence),
+        }
     }
 
     pub fn view_mut(&mut self) -> ViewMut<'_, u8> {
         match &mut self.memory {
             Memory::Owned(buffer) => buffer.view_mut(),
-            Memory::Mapped(mapped) => mapped.view_mut(),
+            Memory::Guarded(mapped, _) => mapped.view_mut(),
         }
     }
 
     pub fn write_to(&self, stream: &Stream, file: &mut impl Write) -> Result<()> {
         let buffer = match &self.memory {
             Memory::Owned(buffer) => buffer,
-            Memory::Mapped(mapped) => &**mapped,
+            Memory::Guarded(mapped, _) => &**mapped,
         };
         if buffer.kind().is_host_accessible() {
             return Ok(file.write_all(buffer.read()?)?);

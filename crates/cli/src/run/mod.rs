@@ -20,6 +20,7 @@ use rayon::prelude::*;
 use self::argument::Argument;
 pub use self::argument::shield_negative;
 use self::array::Array;
+use self::crash::Watched;
 use crate::DeviceChoice;
 use crate::npy::{Dtype, Layout, Output};
 
@@ -115,9 +116,19 @@ pub fn report(options: &Options) -> Result<String> {
 
     let launch = Launch::new(options.grid, options.block).shared_bytes(options.shared);
     kernel.prepare(launch)?;
+    let watched =
+        values.iter().zip(&options.arguments).enumerate().filter_map(|(index, (value, text))| {
+            let Value::Array(array, _) = value else { return None };
+            Some(Watched::new(
+                array.fence()?.clone(),
+                &format!("argument {index}, {}", text.display()),
+            ))
+        });
+    let watched = watched.collect();
     let mut run = || timed_launch(&stream, &kernel, launch, &mut values);
     let is_host = device.id().backend == BackendKind::Host;
-    let seconds = if is_host { crash::explained(run) } else { run() }?;
+    // SAFETY: `values` holds the arrays, and the launch is waited for.
+    let seconds = if is_host { unsafe { crash::explained(watched, run) } } else { run() }?;
     save(&stream, &values)?;
     let form = if is_host { format!(" ({})", kernel.form()) } else { String::new() };
     Ok(format!("{} on {}: {}{form}", kernel.name(), device.id(), crate::time(seconds)))
@@ -212,5 +223,5 @@ fn save(stream: &Stream, values: &[Value]) -> Result<()> {
         .collect::<Vec<_>>()
         .into_par_iter()
         .map(|(array, output)| output.write(&array.layout, |file| array.write_to(stream, file)));
-    written.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|written| written.commit())
+    Output::commit(written.collect::<Result<_>>()?)
 }

@@ -189,3 +189,70 @@ fn check_finds_one_element_too_many() {
 fn a_crash_on_the_host_is_explained() {
     on_host().refuses(&format!("{RUN} 1 null out:y.npy:6 6"), &["not its own", "--check"]);
 }
+
+#[test]
+fn an_access_beside_an_array_on_the_host_names_it_and_saves_nothing() {
+    let source = "__global__ void k(float* x, float* y, int from, int to) { y[to] = x[from] + 1; }";
+    let folder = Folder::new(source, "host");
+    folder.save("small.npy", "<f4", "(10,)", &[0f32; 10]);
+    folder.save("large.npy", "<f4", "(70000,)", &[0f32; 70_000]);
+    let run = |x: &str, from: i32, to: i32| {
+        format!("k --grid 1 --block 1 in:{x}.npy out:y.npy:10 {from} {to}")
+    };
+    for to in [10, 16, 100_000] {
+        folder.refuses(
+            &run("small", 0, to),
+            &["past the end of argument 1, out:y.npy:10", "40 bytes"],
+        );
+    }
+    for to in [-1, -100_000] {
+        folder.refuses(&run("small", 0, to), &["before the start of argument 1"]);
+    }
+    folder.refuses(&run("small", 16, 0), &["past the end of argument 0, in:small.npy"]);
+    folder.refuses(&run("large", 90_000, 0), &["past the end of argument 0, in:large.npy"]);
+    folder.run(&run("large", 69_999, 9));
+}
+
+#[test]
+fn a_division_by_zero_on_the_host_is_no_bare_signal() {
+    let folder = Folder::new("__global__ void k(int* x) { x[0] = 7 / x[0]; }", "host");
+    let output = folder.command("k --grid 1 --block 1 out:y.npy:1").output().unwrap();
+    // As on a GPU, it may also give some value.
+    let is_explained = String::from_utf8_lossy(&output.stderr).contains("by zero");
+    assert_eq!(output.status.code(), Some(is_explained.into()), "{output:?}");
+}
+
+#[test]
+fn an_interrupted_run_leaves_no_file() {
+    use std::os::unix::process::ExitStatusExt;
+    let folder = Folder::new("__global__ void k(int* x, int* y) {}", "host");
+    assert!(
+        std::process::Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success()
+    );
+    let before = folder.names();
+    // Nobody reads the pipe, so the run never gets to replace the other output.
+    let mut child = folder.command("k --grid 1 --block 1 out:y.npy:1 out:pipe:1").spawn().unwrap();
+    while folder.names() == before {
+        assert_eq!(child.try_wait().unwrap(), None);
+        std::thread::yield_now();
+    }
+    let id = child.id().to_string();
+    assert!(
+        std::process::Command::new("sh").args(["-c", "kill $0", &id]).status().unwrap().success()
+    );
+    assert_eq!((child.wait().unwrap().signal(), folder.names()), (Some(libc::SIGTERM), before));
+}
+
+#[test]
+fn a_header_is_latin_1_before_version_3_and_its_length_is_checked() {
+    let folder = Folder::new("__global__ void k(void* x) {}", "host");
+    let text = b"{'descr': [('temp\xe9rature', '<f4')], 'fortran_order': False, 'shape': (), }\n";
+    let file = [b"\x93NUMPY\x01\x00", &[text.len() as u8, 0][..], text, b"1234"].concat();
+    fs::write(folder.path("x.npy"), file).unwrap();
+    folder.run("k --grid 1 --block 1 inout:x.npy:y.npy");
+    let saved = fs::read(folder.path("y.npy")).unwrap();
+    assert!(saved[6] == 3 && String::from_utf8_lossy(&saved).contains("('température', '<f4')"));
+
+    fs::write(folder.path("x.npy"), b"\x93NUMPY\x02\x00\xf0\xff\xff\xff{}").unwrap();
+    folder.refuses("k --grid 1 --block 1 in:x.npy", &["truncated within its header"]);
+}

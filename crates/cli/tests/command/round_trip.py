@@ -105,6 +105,12 @@ def main(offhand: str, *devices: str) -> None:
             fields = np.dtype([("mass", "f8"), ("id", "i2")], align=True)
             records = np.asfortranarray(draw("f8", (3, 4)).astype(fields))
             same(check(command, "copy<Record>", records, records.size).view(fields), records)
+            nested = np.dtype("f4")
+            for _ in range(14):
+                nested = np.dtype([("a", nested)])
+            odd = np.dtype([(("a title", "température"), "f4", (2, 3)), ("it's\t\\", "i2")])
+            for array in [np.ones(2, nested), np.ones(2, odd)]:
+                check(command, "raw", array, array.nbytes)
 
 
 if __name__ == "__main__":
