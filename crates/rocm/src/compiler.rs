@@ -14,6 +14,19 @@ use crate::symbols::{HIPRTC, TargetCalls, TargetNames};
 const ALWAYS_KNOWN: [&str; 7] =
     ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101"];
 
+const FLAGS: [&str; 6] = [
+    "-std=c++17",
+    "-O3",
+    // hipRTC 7 passes this only along with its built-in header, and has no wrapper header to find.
+    "-nogpuinc",
+    // It also has no use for `-MF`, and would say so in every log.
+    "-Qunused-arguments",
+    // Lanes pass a shuffle values that only one has set, often through functions of their own. LLVM
+    // would take that for proof that every lane set them, and delete the branch.
+    "-Xclang",
+    "-no-enable-noundef-analysis",
+];
+
 /// The dialect's headers take the place of hipRTC's own.
 const NO_BUILTIN_HEADER: &str = "--hiprtc-no-builtin-header";
 
@@ -55,13 +68,14 @@ pub(crate) unsafe fn choose(
             "{architecture:?} is not an AMD architecture, such as gfx1100 or gfx942:sramecc+:xnack-"
         );
     };
-    let flags = [&format!("--offload-arch={architecture}"), "-std=c++17", "-O3"].map(String::from);
+    let target = format!("--offload-arch={architecture}");
+    let flags = Vec::from_iter([target].into_iter().chain(FLAGS.map(String::from)));
     let mut search = Search::default();
     for candidate in &candidates {
         // SAFETY: the caller's promise.
         let Some(library) = (unsafe { search.open(candidate) }) else { continue };
         // SAFETY: as above.
-        match unsafe { RuntimeCompiler::new(library, HIPRTC, flags.to_vec()) } {
+        match unsafe { RuntimeCompiler::new(library, HIPRTC, flags.clone()) } {
             Ok(compiler) if knows(library, processor) => {
                 return Ok(compiler.with_make_rule().with_dialect_flag(NO_BUILTIN_HEADER));
             }

@@ -97,7 +97,8 @@ pub fn run() -> ExitCode {
 /// A process that runs this same case, in which [`parent_message`] gives `message`.
 pub fn child(device: &Device, name: &str, message: &str) -> Outcome<Command> {
     let case = inventory::iter::<Case>().find(|case| case.name == name).expect("it is a case");
-    let mut command = Command::new(std::env::current_exe()?);
+    // Under an explicit loader, `current_exe` is that loader.
+    let mut command = Command::new(std::env::args_os().next().expect("it has a name"));
     command.args(["--exact", &case.full_name(device)]).env(CHILD_VARIABLE, message);
     Ok(command)
 }

@@ -17,5 +17,7 @@ mod stream;
 mod transfer;
 
 fn main() -> std::process::ExitCode {
+    #[cfg(feature = "real")]
+    dialect::real::restart_for_hiprtc_7();
     harness::run()
 }

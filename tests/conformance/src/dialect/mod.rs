@@ -9,7 +9,7 @@ mod language;
 mod math;
 mod narrow;
 #[cfg(feature = "real")]
-mod real;
+pub mod real;
 mod rounding;
 mod warps;
 

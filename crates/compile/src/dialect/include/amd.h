@@ -11,6 +11,9 @@
 #define __CUDACC_VER_MINOR__ 4
 #define __CUDACC_VER_BUILD__ 0
 #define __HIP_PLATFORM_AMD__ 1
+#ifndef __HIPCC_RTC__
+#define __HIPCC_RTC__ 1
+#endif
 
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
@@ -45,7 +48,6 @@ struct dim3 {
 extern "C" {
 int printf(const char*, ...);
 __attribute__((const)) size_t __ockl_get_num_groups(unsigned);
-__attribute__((convergent)) int __ockl_wgred_add_i32(int);
 }
 
 // A property has the type `unsigned`, so it can go to printf and to templates.
@@ -70,9 +72,15 @@ __OFFHAND_FN void __syncthreads() {
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
+// The device library's reduction counts on every wavefront of the block, and some may have exited.
 __OFFHAND_FN int __syncthreads_count(int predicate) {
+  __shared__ int total;
   __syncthreads();
-  return __ockl_wgred_add_i32(predicate != 0);
+  __hip_atomic_store(&total, 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __syncthreads();
+  if (predicate) __hip_atomic_fetch_add(&total, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __syncthreads();
+  return total;
 }
 __OFFHAND_FN int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 __OFFHAND_FN int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
@@ -83,6 +91,13 @@ __OFFHAND_FN void __syncwarp(unsigned long long = 0) {
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
+
+// From ROCm 7, clang assumes that an atomic's memory is neither the host's nor another device's.
+#if __has_extension(clang_atomic_attributes)
+#define __OFFHAND_ANY_MEMORY [[clang::atomic(fine_grained_memory, remote_memory)]]
+#else
+#define __OFFHAND_ANY_MEMORY
+#endif
 
 #define __trap() __builtin_trap()
 #define __brkpt() __builtin_trap()

@@ -43,7 +43,14 @@ template <class T> using Atomic = Only<number<T> && sizeof(T) >= 4, T>;
 #define __OFFHAND_FETCH_EXTREME(operation, changed) __OFFHAND_LOOP(changed)
 #define __atomic_fetch_exchange __atomic_exchange_n
 #elif defined(__OFFHAND_AMD__)
-#define __OFFHAND_FETCH(operation, changed) __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, S)
+// As in HIP, only an integer's atomic within one device may count on that device's own memory.
+#define __OFFHAND_FETCH(operation, changed) \
+  [=] { \
+    if constexpr (S == __offhand::system || !__offhand::integer<T>) __OFFHAND_ANY_MEMORY { \
+      return __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, S); \
+    } \
+    return __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, S); \
+  }()
 #define __OFFHAND_FETCH_EXTREME __OFFHAND_FETCH
 #define __hip_atomic_fetch_exchange __hip_atomic_exchange
 #else

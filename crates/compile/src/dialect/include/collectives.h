@@ -15,10 +15,10 @@ template <class Self> struct Lanes {
     return value;
   }
   template <class T> __OFFHAND_INLINE T shfl_up(T value, unsigned delta) const {
-    return shfl(value, self().thread_rank() - (delta <= self().thread_rank() ? delta : 0));
+    return self().shfl(value, self().thread_rank() - (delta <= self().thread_rank() ? delta : 0));
   }
   template <class T> __OFFHAND_INLINE T shfl_down(T value, unsigned delta) const {
-    return shfl(value, self().thread_rank() + (delta < self().size() - self().thread_rank() ? delta : 0));
+    return self().shfl(value, self().thread_rank() + (delta < self().size() - self().thread_rank() ? delta : 0));
   }
 
   // The lanes of the warp in this group whose predicate holds.

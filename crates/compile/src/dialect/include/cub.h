@@ -10,6 +10,21 @@ template <class T, int Count> struct Slots {
   alignas(T) unsigned char bytes[Count * sizeof(T)];
   __OFFHAND_INLINE T& operator[](int index) { return ((T*)bytes)[index]; }
 };
+
+// CUB's logical warp. Its default size is the file's `warpSize`.
+template <int Size> struct LogicalWarp : Tile<Size> {};
+#ifdef __OFFHAND_AMD__
+template <class T> constexpr int warp_size = __wave::is_hip<T> ? __wave::lanes : 32;
+#if defined(__GFX8__) || defined(__GFX9__)
+template <> struct LogicalWarp<64> : Lanes<LogicalWarp<64>> {
+  static __OFFHAND_INLINE constexpr unsigned size() { return 64; }
+  static __OFFHAND_INLINE unsigned thread_rank() { return __wave::lane(); }
+  template <class T> __OFFHAND_INLINE T shfl(T value, unsigned rank) const { return __wave::read(value, rank % 64); }
+};
+#endif
+#else
+template <class T> constexpr int warp_size = 32;
+#endif
 }  // namespace __offhand
 
 namespace cub {
@@ -35,11 +50,11 @@ __OFFHAND_CUB_OPERATOR(ArgMax, b.value > a.value || (b.value == a.value && b.key
 enum BlockReduceAlgorithm { BLOCK_REDUCE_RAKING_COMMUTATIVE_ONLY, BLOCK_REDUCE_RAKING, BLOCK_REDUCE_WARP_REDUCTIONS };
 enum BlockScanAlgorithm { BLOCK_SCAN_RAKING, BLOCK_SCAN_RAKING_MEMOIZE, BLOCK_SCAN_WARP_SCANS };
 
-template <class T, int Size = 32> struct WarpReduce {
+template <class T, int Size = __offhand::warp_size<T>> struct WarpReduce {
   struct TempStorage {};
   __OFFHAND_INLINE explicit WarpReduce(TempStorage&) {}
   template <class F> __OFFHAND_INLINE T Reduce(T value, F combine, int count = Size) {
-    return __offhand::Tile<Size>().reduce(value, combine, count < Size ? count : Size);
+    return __offhand::LogicalWarp<Size>().reduce(value, combine, count < Size ? count : Size);
   }
   __OFFHAND_INLINE T Sum(T value, int count = Size) { return Reduce(value, cub::Sum(), count); }
 };
@@ -82,13 +97,13 @@ template <class T, class Self> struct __Scans {
   static __OFFHAND_INLINE void __give(T value, T& total) { total = value; }
 };
 
-template <class T, int Size = 32> struct WarpScan : __Scans<T, WarpScan<T, Size>> {
+template <class T, int Size = __offhand::warp_size<T>> struct WarpScan : __Scans<T, WarpScan<T, Size>> {
   struct TempStorage {};
   __OFFHAND_INLINE explicit WarpScan(TempStorage&) {}
-  __OFFHAND_INLINE T Broadcast(T value, unsigned lane) { return __offhand::Tile<Size>().shfl(value, lane); }
+  __OFFHAND_INLINE T Broadcast(T value, unsigned lane) { return __offhand::LogicalWarp<Size>().shfl(value, lane); }
 
   template <class F> __OFFHAND_INLINE bool __scan(T& value, F combine, T& total) {
-    __offhand::Tile<Size> tile;
+    __offhand::LogicalWarp<Size> tile;
     value = tile.scan(value, combine);
     total = Broadcast(value, Size - 1);
     value = tile.shfl_up(value, 1);

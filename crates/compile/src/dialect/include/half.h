@@ -20,7 +20,11 @@ struct HalfFormat {
   }
 #elif defined(__OFFHAND_AMD__)
   static __OFFHAND_INLINE float widen(unsigned short bits) { return pun<_Float16>(bits); }
-  static __OFFHAND_INLINE unsigned short narrow(float value) { return pun<unsigned short>(_Float16(value)); }
+  static __OFFHAND_INLINE unsigned short narrow(float value) {
+    // LLVM would join a product and this rounding as `a * b + 0`, which turns -0 into 0.
+    if (!__builtin_constant_p(value)) asm("" : "+v"(value));
+    return pun<unsigned short>(_Float16(value));
+  }
 #else
   // Compilers vectorise these, and not the processor's own conversions.
   static __OFFHAND_INLINE float widen(unsigned short bits) {
@@ -49,6 +53,7 @@ struct HalfFormat {
 #define __OFFHAND_PTX_TYPE "f16"
 #define __OFFHAND_PTX_ATOMICS (__CUDA_ARCH__ >= 700)
 #elif defined(__OFFHAND_AMD__)
+#define __OFFHAND_NATIVE_TYPE _Float16
 #define __OFFHAND_NATIVE_FMA(a, b, c) \
   __builtin_fmaf16(__offhand::pun<_Float16>(a), __offhand::pun<_Float16>(b), __offhand::pun<_Float16>(c))
 #endif

@@ -1,6 +1,9 @@
 // On AMD, a file that includes hip_runtime.h gets HIP's warp: the whole wavefront.
 #pragma once
 #ifdef __OFFHAND_AMD__
+namespace __wave {
+template <class T> constexpr bool is_hip<T, void> = true;
+}
 #define warpSize __hip_warpSize
 #define __shfl __hip_shfl
 #define __shfl_up __hip_shfl_up

@@ -44,6 +44,15 @@ __OFFHAND_PAIR_3(__hfma, __hfma2)
                         "=h"(result) : "h"(a.__x), "h"(b.__x)) \
   __OFFHAND_INSTRUCTION(__H2, __h##name##2, (__H2 a, __H2 b), #name ".rn." __OFFHAND_PTX_TYPE "x2 %0, %1, %2;", \
                         "=r"(result) : __OFFHAND_WORD(a), __OFFHAND_WORD(b))
+#elif defined(__OFFHAND_NATIVE_TYPE)
+#define __OFFHAND_NATIVE(Type, Native, name, op) \
+  __OFFHAND_FN Type name(Type a, Type b) { \
+    _Pragma("clang fp contract(off)") \
+    typedef __OFFHAND_NATIVE_TYPE Pair __attribute__((ext_vector_type(2))); \
+    return __offhand::pun<Type>(Native(__offhand::pun<Native>(a) op __offhand::pun<Native>(b))); \
+  }
+#define __OFFHAND_BASIC(name, op) \
+  __OFFHAND_NATIVE(__H, __OFFHAND_NATIVE_TYPE, __h##name, op) __OFFHAND_NATIVE(__H2, Pair, __h##name##2, op)
 #else
 #define __OFFHAND_BASIC(name, op) __OFFHAND_NARROW_2(__h##name, __h##name##2, a op b)
 #endif

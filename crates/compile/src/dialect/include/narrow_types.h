@@ -94,6 +94,7 @@ __OFFHAND_FN __H2 __lowhigh2highlow(__H2 a) { return {a.y, a.x}; }
 #undef __OFFHAND_NAME
 #undef __OFFHAND_TYPE
 #undef __OFFHAND_BROADCAST
+#undef __OFFHAND_NATIVE_TYPE
 #undef __OFFHAND_NATIVE_FMA
 #undef __OFFHAND_PTX_TYPE
 #undef __OFFHAND_PTX_ONLY_FUSES

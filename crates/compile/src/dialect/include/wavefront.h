@@ -15,8 +15,12 @@ template <int Span> struct WarpSize {
   constexpr operator int() const { return Claim<Span>::span; }
 };
 
-// The type of a call's mask tells which language it is written in.
-template <class M> constexpr int span = Claim<sizeof(M) == 8 ? lanes : 32>::span;
+// hip_runtime.h makes this true. It depends on a type, so that it is looked up where it is used.
+template <class T, class = void> constexpr bool is_hip = false;
+
+// In a HIP file, the type of a call's mask tells which language the call is written in.
+template <class M> constexpr bool is_wide = is_hip<M> && sizeof(M) == 8;
+template <class M> constexpr int span = Claim<is_wide<M> ? lanes : 32>::span;
 
 template <int Span> struct Warp {
   static __OFFHAND_INLINE unsigned self() { return lane() & (Span - 1); }
@@ -88,7 +92,7 @@ constexpr __wave::WarpSize<__wave::lanes> __hip_warpSize{};
   } \
   template <class M, class T> \
   __OFFHAND_INLINE T __shfl##kind##_sync(M, T value, int operand, int width = __wave::span<M>) { \
-    int span = sizeof(M) == 8 ? __wave::lanes : width; \
+    int span = __wave::is_wide<M> ? __wave::lanes : width; \
     return __hip_shfl##kind(value, __wave::offset(operand, span), width); \
   }
 __OFFHAND_WAVE_SHUFFLE()
@@ -106,7 +110,7 @@ __OFFHAND_WAVE_VOTES(__hip_, __wave::lanes, __wave::Mask)
 
 template <class M> __OFFHAND_INLINE auto __ballot_sync(M mask, int predicate) {
   __wave::Mask votes = __wave::Warp<__wave::span<M>>::vote(predicate) & mask;
-  if constexpr (sizeof(M) == 8) return votes;
+  if constexpr (__wave::is_wide<M>) return votes;
   else return unsigned(votes);
 }
 template <class M> __OFFHAND_INLINE int __any_sync(M mask, int predicate) {
