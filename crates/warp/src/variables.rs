@@ -17,6 +17,7 @@ pub struct Variables {
     /// For each of the module's variables, if it is in the region.
     places: Vec<Option<Range<usize>>>,
     bytes: usize,
+    constant_bytes: usize,
     alignment: usize,
 }
 
@@ -28,15 +29,14 @@ pub(crate) fn function_address(index: usize) -> u64 {
 impl Variables {
     /// Lays out the variables that `module` defines.
     pub fn of(module: &Module) -> Result<Self> {
-        let (mut places, mut end, mut alignment) = (Vec::new(), 0u64, 1);
-        for variable in &module.variables {
-            let is_ours = matches!(variable.space, Space::Global | Space::Constant)
-                && !variable.is_extern
-                && variable.element.class != Class::Opaque;
-            if !is_ours {
-                places.push(None);
-                continue;
-            }
+        let mut places = vec![None; module.variables.len()];
+        let (mut end, mut alignment, mut constant_bytes) = (0u64, 1, 0);
+        let within = |space| {
+            module.variables.iter().enumerate().filter(move |(_, it)| {
+                it.space == space && !it.is_extern && it.element.class != Class::Opaque
+            })
+        };
+        for (index, variable) in within(Space::Constant).chain(within(Space::Global)) {
             let Variable { name, line, .. } = variable;
             if variable.alignment > MOST_ALIGNMENT {
                 let cause = format!("{name:.200} is aligned to over {MOST_ALIGNMENT} bytes");
@@ -53,14 +53,22 @@ impl Variables {
                 return Err(damaged(*line, cause));
             }
             alignment = variable.alignment.max(alignment);
-            places.push(Some(start as usize..end as usize));
+            places[index] = Some(start as usize..end as usize);
+            if variable.space == Space::Constant {
+                constant_bytes = end as usize;
+            }
         }
-        Ok(Self { places, bytes: end as usize, alignment: alignment as usize })
+        Ok(Self { places, bytes: end as usize, constant_bytes, alignment: alignment as usize })
     }
 
     /// The size of the region.
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// How much of it, from its start, the `.const` variables take.
+    pub(crate) fn constant_bytes(&self) -> usize {
+        self.constant_bytes
     }
 
     /// What its address must be a multiple of.
@@ -138,13 +146,13 @@ mod tests {
         let mut region = vec![0; variables.bytes()];
         variables.initialize(&module, &mut region).unwrap();
         let (base, of) = (region.as_ptr() as u64, |name| variables.find(&module, name).unwrap());
-        assert_eq!((variables.alignment(), of("b"), of("zero")), (16, 16..24, 60..68));
+        assert_eq!((variables.alignment(), of("b"), of("zero")), (16, 0..8, 52..60));
         assert_eq!(variables.find(&module, "not_here"), None);
         assert_eq!(region[of("a")], [7]);
         assert_eq!(region[of("b")], [255, 255, 0, 0, 2, 0, 3, 0]);
-        assert_eq!(region[of("c")], *[base + 18, 16, 0].map(u64::to_le_bytes).as_flattened());
+        assert_eq!(region[of("c")], *[base + 2, 16, 0].map(u64::to_le_bytes).as_flattened());
         assert_eq!(region[of("d")], *[1.5, 2.0].map(f32::to_le_bytes).as_flattened());
-        assert_eq!(region[of("e")], [(base + 48) as u8, 0x12]);
+        assert_eq!(region[of("e")], [(base + 40) as u8, 0x12]);
     }
 
     #[test]

@@ -48,21 +48,25 @@ pub struct Reach<'a> {
     /// The functions that an indirect call may reach.
     pub pointed_to: HashSet<usize>,
     pub shared: SharedMemory,
-    /// Where each shared variable that is not `.extern` lies.
-    pub shared_offsets: HashMap<Declared, u32>,
+    /// Where each shared variable lies, unless it is `.extern`.
+    shared_offsets: HashMap<Declared, Option<u32>>,
+    /// A bit for each barrier that may be given a count of threads.
+    pub counted_barriers: u16,
     /// Where the counters for `bar.red` lie, if the kernel has one.
     pub counters: u32,
 }
 
 /// The function or register that a `call` names.
-pub fn callee<'a>(instruction: &Instruction<'a>) -> Option<&'a str> {
+fn callee<'a>(instruction: &Instruction<'a>) -> Option<&'a str> {
     instruction.operands.iter().find_map(|operand| match operand {
         Operand::Name(name) if instruction.name == "call" => Some(*name),
         _ => None,
     })
 }
 
-fn instructions<'a, 'b>(body: &'b [Statement<'a>]) -> impl Iterator<Item = &'b Instruction<'a>> {
+pub fn instructions<'a, 'b>(
+    body: &'b [Statement<'a>],
+) -> impl Iterator<Item = &'b Instruction<'a>> {
     body.iter().filter_map(|statement| match statement {
         Statement::Instruction(instruction) => Some(instruction),
         _ => None,
@@ -71,13 +75,7 @@ fn instructions<'a, 'b>(body: &'b [Statement<'a>]) -> impl Iterator<Item = &'b I
 
 /// The module's symbols among an instruction's operands.
 fn symbols(module: &Module, instruction: &Instruction) -> impl Iterator<Item = Symbol> {
-    instruction.operands.iter().filter_map(|operand| match operand {
-        Operand::Name(name)
-        | Operand::Offset(name, _)
-        | Operand::Element(name, _)
-        | Operand::Address(Some(name), _) => module.symbol(name),
-        _ => None,
-    })
+    instruction.operands.iter().filter_map(|operand| module.symbol(operand.name()?))
 }
 
 /// The functions whose address is taken anywhere. What cannot be read cannot run, and so takes none.
@@ -111,7 +109,8 @@ impl<'a> Reach<'a> {
             refuse!(NotFound, "the PTX has no kernel named {kernel}");
         };
         let (mut bodies, mut places, mut indirect) = (Vec::new(), HashMap::new(), None);
-        let (mut waiting, mut outside, mut has_reduction) = (vec![index], Vec::new(), false);
+        let (mut waiting, mut outside) = (vec![index], Vec::new());
+        let (mut has_reduction, mut counted_barriers) = (false, 0);
         while let Some(index) = waiting.pop() {
             let function = &module.functions[index];
             if !function.is_defined() || places.contains_key(&index) {
@@ -128,8 +127,15 @@ impl<'a> Reach<'a> {
                     }
                     _ => {}
                 }
-                has_reduction |= matches!(instruction.name, "bar" | "barrier")
-                    && instruction.modifiers.contains(&"red");
+                if matches!(instruction.name, "bar" | "barrier") {
+                    let first = usize::from(instruction.modifiers.contains(&"red"));
+                    has_reduction |= first == 1;
+                    counted_barriers |= match instruction.operands.get(first) {
+                        _ if instruction.operands.len() <= 2 * first + 1 => 0,
+                        Some(Operand::Constant(it)) => 1 << (it.integer().unwrap_or(0) & 15),
+                        _ => u16::MAX,
+                    };
+                }
                 outside.extend(symbols(module, instruction).filter_map(|symbol| match symbol {
                     Symbol::Variable(index) => Some(index),
                     Symbol::Function(_) => None,
@@ -154,9 +160,9 @@ impl<'a> Reach<'a> {
         let (mut shared_offsets, mut end, mut dynamic_alignment) = (HashMap::new(), 0u64, 16);
         for (key, variable) in declared.into_iter().filter(|it| it.1.space == Space::Shared) {
             let start = place(variable, &mut end, MOST_SHARED_BYTES)?;
-            match variable.is_extern {
-                true => dynamic_alignment = variable.alignment.max(dynamic_alignment),
-                false => _ = shared_offsets.insert(key, start),
+            shared_offsets.insert(key, (!variable.is_extern).then_some(start));
+            if variable.is_extern {
+                dynamic_alignment = variable.alignment.max(dynamic_alignment);
             }
         }
         let counters = end.next_multiple_of(4);
@@ -168,8 +174,14 @@ impl<'a> Reach<'a> {
             pointed_to: indirect.unwrap_or_default(),
             shared: SharedMemory { static_bytes: end as u32, dynamic_offset },
             shared_offsets,
+            counted_barriers,
             counters: counters as u32,
         })
+    }
+
+    /// Where a variable lies, if it is in shared memory.
+    pub fn shared_offset(&self, variable: Declared) -> Option<u32> {
+        self.shared_offsets.get(&variable).map(|it| it.unwrap_or(self.shared.dynamic_offset))
     }
 }
 

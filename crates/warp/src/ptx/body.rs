@@ -86,6 +86,17 @@ pub enum Operand<'a> {
     Coordinates(&'a str, Vec<Self>),
 }
 
+impl<'a> Operand<'a> {
+    /// The name that it is, or is an offset from.
+    pub fn name(&self) -> Option<&'a str> {
+        match *self {
+            Self::Name(name) | Self::Offset(name, _) | Self::Element(name, _) => Some(name),
+            Self::Address(name, _) => name,
+            _ => None,
+        }
+    }
+}
+
 impl Module {
     /// The statements of a function, from its opening brace to its closing one. A function that is
     /// only declared has none.
