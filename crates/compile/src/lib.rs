@@ -10,7 +10,7 @@ pub mod declarations;
 pub mod dialect;
 mod encoding;
 pub mod image;
-pub mod lexer;
+mod lexer;
 pub mod parameter;
 pub mod signature;
 pub mod source;

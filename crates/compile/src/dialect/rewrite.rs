@@ -15,8 +15,6 @@ pub fn rewrite(contents: &Contents<'_>, is_kept: &[bool]) -> Vec<String> {
         if !is_kept {
             is_dropped[item.file][item.range.clone()].fill(true);
             drop_directives(&files[item.file], &item.range, &mut edits[item.file]);
-        } else if item.mentions.all.contains("volatile") && item.body.is_some() {
-            keep_in_step(item.tokens, item.range.clone(), &mut edits[item.file]);
         } else if is_device_variable(item) && !is_const(contents, item, item.range.start) {
             // In one unit `static` only hides a variable, which hipRTC then cannot name.
             let keyword = item.tokens.find(item.range.clone(), "static");
@@ -81,43 +79,4 @@ fn mark_ptx(tokens: &Tokens, at: usize, edits: &mut Edits) {
         edits.insert(tokens.span(at).start, "__OFFHAND_PTX(");
         edits.insert(tokens.span(tokens.after(open) - 1).end, ")");
     }
-}
-
-/// Older kernels exchange values through a `volatile` array, and count on a warp to run in step.
-/// This marks each use of an element, so that lanes that take turns can wait for each other there.
-fn keep_in_step(tokens: &Tokens, function: Range<usize>, edits: &mut Edits) {
-    const ASSIGNMENTS: [&str; 8] = ["=", "+=", "-=", "*=", "/=", "&=", "|=", "^="];
-    let keywords = function.clone().filter(|&at| tokens.at(at) == "volatile");
-    let declarations: Vec<_> = keywords.filter_map(|at| declared_array(tokens, at)).collect();
-    let is_element = |at: usize| {
-        tokens.at(at + 1) == "["
-            && !matches!(tokens.before(at), "." | "->" | "::")
-            && !declarations.contains(&at)
-            && declarations.iter().any(|&name| tokens.at(name) == tokens.at(at))
-    };
-    let (mut steps, mut reads, mut stores) = (Edits::default(), false, false);
-    for at in function.clone().filter(|&at| is_element(at)) {
-        let mut rest = tokens.outer(at + 1..function.end).skip_while(|&it| tokens.at(it) == "[");
-        let Some(after) = rest.next() else { continue };
-        let is_store = ASSIGNMENTS.contains(&tokens.at(after));
-        let end = rest.find(|&it| matches!(tokens.at(it), ";" | "," | ")" | "]" | "}"));
-        let (start, text, end) = match end.filter(|&end| is_store && (after..end).any(is_element)) {
-            // The wait comes between reading the value and storing it.
-            Some(end) => (after + 1, " __OFFHAND_IN_STEP(", end),
-            None => (at, "(__OFFHAND_STEP, ", after),
-        };
-        steps.insert(tokens.span(start).start, text);
-        steps.insert(tokens.span(end - 1).end, ")");
-        (reads, stores) = (reads || !is_store, stores || is_store);
-    }
-    if reads && stores && !function.clone().any(|at| tokens.at(at) == "__syncwarp") {
-        edits.append(&steps);
-    }
-}
-
-/// The name of the pointer or array that a `volatile` is part of the declaration of.
-fn declared_array(tokens: &Tokens, keyword: usize) -> Option<usize> {
-    let end = (keyword..tokens.len()).find(|&at| !tokens.is_word(at) && tokens.at(at) != "*")?;
-    let is_array = tokens.at(end) == "[" || (keyword..end).any(|at| tokens.at(at) == "*");
-    (is_array && tokens.is_word(end - 1)).then_some(end - 1)
 }

@@ -1,14 +1,11 @@
 // What the compiler's sanitizer passes call, in place of a sanitizer runtime. Each forwards to Rust.
-#ifdef __clang__
-struct __offhand_built_by_clang;
-#endif
 
 #define __OFFHAND_HOOK                                                                            \
   extern "C" __attribute__((used, noinline, no_sanitize("address", "kernel-address", "alignment")))
 
 namespace __offhand_check {
 typedef __UINTPTR_TYPE__ word;
-// These two mirror check/watch.rs and check/image.rs.
+// These two mirror kernel/plain/context.rs.
 enum Event : unsigned { read, write, misaligned, allocated, freed };
 struct Hooks {
   void (*notify)(word address, word detail, Event);
@@ -22,13 +19,10 @@ thread_local char __offhand_check_anchor;
 }
 __OFFHAND_HOOK void* __offhand_check_find_anchor() { return &__offhand_check_anchor; }
 
-// Until a checking device replaces it, the image runs unchecked.
-__OFFHAND_HOOK void __offhand_check_ignore(__offhand_check::word, __offhand_check::word,
-                                           __offhand_check::Event) {}
-
+// The loader sets `notify`.
 extern "C" {
 __attribute__((used, visibility("protected"))) __offhand_check::Hooks __offhand_check_hooks = {
-    __offhand_check_ignore, __offhand_check_find_anchor};
+    nullptr, __offhand_check_find_anchor};
 }
 
 #define __OFFHAND_NOTIFY(address, detail, event)                                                  \

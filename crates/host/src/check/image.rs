@@ -7,15 +7,8 @@ use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionKind, Symbo
 use offhand_core::driver::RawModule;
 use offhand_core::{Error, ErrorKind, Result, refuse};
 
-use super::watch::{self, Notify};
-use crate::kernel;
-
-/// Mirrors `hooks.h`.
-#[repr(C)]
-struct Hooks {
-    notify: Notify,
-    find_anchor: unsafe extern "C" fn() -> usize,
-}
+use super::watch;
+use crate::kernel::{self, Hooks};
 
 /// What a variable is to the checker.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,10 +94,14 @@ impl Image {
         // SAFETY: the module is loaded, and the function only takes an address.
         let base = unsafe { (self.find_anchor)() } - self.anchor_offset;
         let mut variables = self.variables.clone();
-        for Variable { role, span, .. } in variables.iter_mut().filter(|v| v.role != Role::Global) {
-            let bytes = if *role == Role::DynamicShared { dynamic_bytes } else { span.len() };
-            *span = base + span.start..base + span.start + bytes;
+        for Variable { span, .. } in variables.iter_mut().filter(|v| v.role != Role::Global) {
+            *span = base + span.start..base + span.end;
         }
+        variables.extend(kernel::dynamic_shared().ok().map(|start| Variable {
+            symbol: String::new(),
+            role: Role::DynamicShared,
+            span: start.addr()..start.addr() + dynamic_bytes,
+        }));
         variables
     }
 }
@@ -114,8 +111,6 @@ fn thread_local_role(symbol: &str) -> Role {
     let is_preludes = ["_ZN9__offhand", "_ZZN9__offhand", "__offhand"];
     if symbol.starts_with("_ZGV") || symbol.contains("__tls_guard") {
         Role::Guard
-    } else if symbol.starts_with("_ZZN9__offhand14dynamic_shared") {
-        Role::DynamicShared
     } else if is_preludes.iter().any(|prefix| symbol.starts_with(prefix))
         || symbol.starts_with("_ZL") && INDICES.iter().any(|index| symbol.contains(index))
     {

@@ -10,21 +10,24 @@ use object::{Endianness, Object, ObjectSection, elf};
 use offhand_core::{Error, ErrorKind, Result};
 
 use super::GAP_BYTES;
+use crate::kernel;
 
 /// Goes between the prelude and the kernel file.
 pub const HOOKS: &str = include_str!("hooks.h");
 
 const LINK_FLAG: &str = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=malloc,--wrap=free";
 
-/// Compiles the preprocessed `text`, which is in the file `input`. Returns the arguments that link it.
+/// Compiles the preprocessed file `input`, and gives the arguments that link it. Outside checking
+/// mode, the calls are there only to keep a warp's lanes in step.
 pub fn build(
-    text: &str,
     input: &Path,
     mut compiler: Command,
-    run: impl FnOnce(&mut Command) -> Result<Vec<u8>>,
+    is_clang: bool,
+    is_checking: bool,
 ) -> Result<Vec<OsString>> {
     let object = input.with_extension("o");
-    run(compiler.args(flags(text)).arg(input).arg("-o").arg(&object))?;
+    compiler.args(flags(is_clang)).args(is_checking.then_some("-fsanitize=alignment"));
+    kernel::run_tool(compiler.arg(input).arg("-o").arg(&object))?;
     let spaced = space_out(&fs::read(&object).map_err(unusable)?).map_err(unusable)?;
     fs::write(&object, spaced).map_err(unusable)?;
     Ok(vec![object.into(), LINK_FLAG.into()])
@@ -34,15 +37,14 @@ fn unusable(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Driver, format!("cannot edit the compiler's object file: {cause}"))
 }
 
-fn flags(text: &str) -> Vec<&'static str> {
-    // Higher levels drop or merge the very accesses that are wrong.
-    let mut flags = vec!["-c", "-O1", "-fdata-sections", "-fsanitize=kernel-address,alignment"];
-    if text.contains("__offhand_built_by_clang") {
+fn flags(is_clang: bool) -> Vec<&'static str> {
+    let mut flags = vec!["-c", "-fdata-sections", "-fsanitize=kernel-address"];
+    if is_clang {
         let settings =
             ["-asan-instrumentation-with-call-threshold=0", "-asan-stack=0", "-asan-globals=0"];
         flags.extend(settings.into_iter().flat_map(|setting| ["-mllvm", setting]));
     } else {
-        flags.extend(["-fno-aggressive-loop-optimizations", "--param=asan-globals=0"]);
+        flags.push("--param=asan-globals=0");
     }
     flags
 }

@@ -15,21 +15,7 @@ use super::image::{Image, Role, Variable};
 use super::report::Scene;
 use super::shuffle::Shuffle;
 use super::{POISON, say};
-use crate::kernel::{Call, Context, Director, Launch};
-
-/// Mirrors `hooks.h`.
-#[derive(Clone, Copy, PartialEq)]
-#[repr(u32)]
-#[expect(dead_code, reason = "only compiled code makes them")]
-pub enum Event {
-    Read,
-    Write,
-    Misaligned,
-    Allocated,
-    Freed,
-}
-
-pub type Notify = unsafe extern "C" fn(usize, usize, Event);
+use crate::kernel::{self, Call, Context, Director, Event, Failure, Launch};
 
 /// How the compilers describe an access whose alignment they test.
 #[repr(C)]
@@ -239,6 +225,11 @@ impl<'a> Watch<'a> {
                      at {place}"
                 ))
             }
+            Event::Step => {
+                // SAFETY: the caller's promise.
+                unsafe { kernel::step(address, detail, event) };
+                None
+            }
             Event::Allocated => {
                 // SAFETY: the block is new, and of this size.
                 unsafe { std::ptr::write_bytes(address as *mut u8, POISON, detail) };
@@ -269,14 +260,14 @@ pub(super) fn row_at(region: &Region, address: usize) -> Option<Range<usize>> {
 }
 
 /// Starts one thread of a kernel.
-unsafe extern "C" fn enter(address: usize, context: *mut Context) {
+unsafe extern "C" fn enter(context: *mut Context) {
     // SAFETY: `run` sets the watch before any thread starts, and the caller's promise.
     unsafe {
         let watch = &*CURRENT.get();
         watch.context.set(context);
         let mark = 0u8;
         watch.stack_end().set(std::hint::black_box(&raw const mark).addr());
-        (watch.call)(address, context);
+        (watch.call)(context);
     }
 }
 
@@ -294,6 +285,6 @@ pub(super) unsafe extern "C" fn notify(address: usize, detail: usize, event: Eve
             }
         }
         // The stack is abandoned, so nothing on it may own memory by now.
-        (watch.context().fail)(watch.context.get(), std::ptr::null(), c"".as_ptr(), 0);
+        (watch.context().fail)(watch.context.get(), Failure::Trap, c"".as_ptr(), c"".as_ptr(), 0);
     }
 }

@@ -19,7 +19,12 @@ use once_cell::sync::OnceCell;
 
 pub use launch::Launch;
 pub use module::{form, function, load, prepare, unload, variable};
-pub(crate) use plain::{Call, Context, Director, checking_compiler};
+pub(crate) use plain::Failure;
+pub use plain::compiler as plain_compiler;
+pub(crate) use plain::{
+    Call, Context, Director, Event, Hooks, checking_compiler, dynamic_shared, step,
+};
+pub(crate) use tool::run as run_tool;
 pub use warp::Clang;
 
 const FIBERS_VARIABLE: &str = "OFFHAND_HOST_FIBERS";

@@ -6,10 +6,10 @@ use std::ffi::CStr;
 use std::sync::atomic::AtomicBool;
 
 use offhand_core::driver::{Block, Function, RawFunction, RawModule};
-use offhand_core::{Form, MemoryKind, Result};
+use offhand_core::{Form, MemoryKind, Result, refuse};
 use parking_lot::Mutex;
 
-use super::{plain, warp};
+use super::{LIMITS, plain, warp};
 
 struct Module {
     /// By symbol. None is ever removed, so handles may point to them.
@@ -80,6 +80,15 @@ pub unsafe fn function(module: RawModule, symbol: &CStr) -> Result<Function> {
                 image.kernel(&name).map(|(it, needs)| (Body::Warp(Box::new(it)), needs))
             }
         }?;
+        if needs.static_shared_bytes > LIMITS.shared_bytes {
+            refuse!(
+                Compile,
+                "{name} declares {} bytes of shared memory, and the limit is {}; only `extern \
+                 __shared__` memory can be larger",
+                needs.static_shared_bytes,
+                LIMITS.shared_bytes
+            );
+        }
         kernels.insert(name.to_string(), Box::new(Kernel { body, was_long: false.into(), needs }));
     }
     let kernel: &Kernel = &kernels[&*name];

@@ -1,12 +1,12 @@
 //! Runs a compiler on files in a temporary folder.
 
-use std::fmt::Write as _;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use offhand_compile::syntax::line_directive;
 use offhand_core::{CompileRequest, Error, ErrorKind, Result, refuse};
 use once_cell::sync::Lazy;
 use tempfile::TempDir;
@@ -51,15 +51,8 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>> {
 }
 
 /// `text`, under the name that diagnostics and `__FILE__` should give it.
-pub fn named(name: &str, text: &str) -> String {
-    let mut escaped = String::new();
-    for character in name.chars() {
-        match character {
-            '"' | '\\' | '?' | '\0'..' ' => _ = write!(escaped, "\\{:03o}", character as u32),
-            _ => escaped.push(character),
-        }
-    }
-    format!("#line 1 \"{escaped}\"\n{}\n\n", text.trim_start_matches('\u{feff}'))
+fn named(name: &str, text: &str) -> String {
+    format!("{}{}\n\n", line_directive(name), text.trim_start_matches('\u{feff}'))
 }
 
 /// The files of one compilation.
@@ -97,11 +90,6 @@ impl Folder {
                 refuse!(InvalidArgument, "the header name {name:?} is not a plain relative path");
             }
             self.write(&format!("include/{name}"), named(name, text))?;
-        }
-        for option in request.options {
-            if !matches!(option.as_bytes(), [b'-', b'D' | b'I', _, ..]) {
-                refuse!(InvalidArgument, "the option {option:?} is neither -DNAME nor -IFOLDER");
-            }
         }
         let mut unit: String =
             [PRELUDE].iter().chain(preludes).map(|text| named("<offhand>", text)).collect();

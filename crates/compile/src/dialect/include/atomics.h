@@ -8,6 +8,9 @@ enum Scope { block = 3, device = 4, system = 5 };
 
 // Gives the value that was there.
 template <Scope S, class T> __OFFHAND_INLINE T swap_if(T* address, T expected, T desired) {
+#ifdef __OFFHAND_PLAIN__
+  if (T seen = __atomic_load_n(address, __ATOMIC_RELAXED); seen != expected || seen == desired) poll();
+#endif
 #if defined(__OFFHAND_HOST__)
   __atomic_compare_exchange_n(address, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 #elif defined(__OFFHAND_AMD__)
@@ -39,7 +42,12 @@ template <class T> using Atomic = Only<number<T> && sizeof(T) >= 4, T>;
 #define __OFFHAND_FETCH_EXTREME __OFFHAND_FETCH
 #define __atomic_fetch_exchange __atomic_exchange_n
 #elif defined(__OFFHAND_PLAIN__)
-#define __OFFHAND_FETCH(operation, changed) __atomic_##operation(address, value, __ATOMIC_RELAXED)
+// A thread whose atomic changes nothing may be spinning.
+#define __OFFHAND_FETCH(operation, changed) \
+  [=](T old) { \
+    if (T(changed) == old) __offhand::poll(); \
+    return old; \
+  }(__atomic_##operation(address, value, __ATOMIC_RELAXED))
 #define __OFFHAND_FETCH_EXTREME(operation, changed) __OFFHAND_LOOP(changed)
 #define __atomic_fetch_exchange __atomic_exchange_n
 #elif defined(__OFFHAND_AMD__)

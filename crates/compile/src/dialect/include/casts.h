@@ -67,7 +67,12 @@ template <class T> __OFFHAND_INLINE T sum(Mode mode, T a, T b) {
 }
 template <class T> __OFFHAND_INLINE T product(T a, T b) {
   __OFFHAND_UNFUSED
+#ifdef __OFFHAND_PLAIN__
+  volatile T rounded = a * b;
+  return rounded;
+#else
   return a * b;
+#endif
 }
 }  // namespace __offhand
 

@@ -61,37 +61,57 @@ template <class T, int Size = __offhand::warp_size<T>> struct WarpReduce {
 
 // `Self::__scan` gives the combination of the earlier threads' values, unless this is the first.
 template <class T, class Self> struct __Scans {
-  template <int N, class F> __OFFHAND_INLINE T __run(T (&values)[N], T (&results)[N], const T* first, F combine) {
+  // `start` is null, or points to the value before the first, or is a callback that gives that.
+  template <bool Inclusive, int N, class S, class F>
+  __OFFHAND_INLINE T __run(T (&values)[N], T (&results)[N], S& start, F combine) {
     T own = values[0], total;
     for (int i = 1; i < N; ++i) own = combine(own, values[i]);
     bool has_sum = static_cast<Self*>(this)->__scan(own, combine, total);
-    if (first) own = has_sum ? combine(*first, own) : *first, has_sum = true;
+    if constexpr (!__offhand::same<S, const decltype(nullptr)>) {
+      T first = __first(start, total);
+      own = has_sum ? combine(first, own) : first, has_sum = true;
+    }
     for (int i = 0; i < N; ++i, has_sum = true) {
       T next = has_sum ? combine(own, values[i]) : values[i];
-      results[i] = first ? own : next;
+      results[i] = Inclusive ? next : own;
       own = next;
     }
     return total;
   }
-  template <class F> __OFFHAND_INLINE T __run(T value, T& result, const T* first, F combine) {
-    T values[] = {value}, total = __run(values, values, first, combine);
+  template <bool Inclusive, class S, class F> __OFFHAND_INLINE T __run(T value, T& result, S& start, F combine) {
+    T values[] = {value}, total = __run<Inclusive>(values, values, start, combine);
     return result = values[0], total;
   }
+  template <class S> __OFFHAND_INLINE T __first(S& start, T total) {
+    if constexpr (__offhand::same<S, T*>) return *start;
+    else return static_cast<Self*>(this)->__prefix(start, total);
+  }
 
-  // Each takes one value or an array, and may take a last argument for the total.
-  template <class V, class R, class F, class... Total>
-  __OFFHAND_INLINE void InclusiveScan(V&& values, R& results, F combine, Total&... total) {
-    __give(__run(values, results, nullptr, combine), total...);
+  // Each takes one value or an array. A last argument gets the total, or is a block's callback.
+  template <class V, class R, class F> __OFFHAND_INLINE T InclusiveScan(V&& values, R& results, F combine) {
+    const auto none = nullptr;
+    return __run<true>(values, results, none, combine);
+  }
+  template <class V, class R, class F, class Last>
+  __OFFHAND_INLINE void InclusiveScan(V&& values, R& results, F combine, Last& last) {
+    if constexpr (__offhand::same<Last, T>) last = InclusiveScan(values, results, combine);
+    else __run<true>(values, results, last, combine);
   }
   template <class V, class R, class F, class... Total>
   __OFFHAND_INLINE void ExclusiveScan(V&& values, R& results, T first, F combine, Total&... total) {
-    __give(__run(values, results, &first, combine), total...);
+    T* start = &first;
+    __give(__run<false>(values, results, start, combine), total...);
   }
-  template <class V, class R, class... Total> __OFFHAND_INLINE void InclusiveSum(V&& values, R& results, Total&... total) {
-    InclusiveScan(values, results, Sum(), total...);
+  template <class V, class R, class F, class Callback, class = decltype((*(Callback*)0)(*(T*)0))>
+  __OFFHAND_INLINE void ExclusiveScan(V&& values, R& results, F combine, Callback& callback) {
+    __run<false>(values, results, callback, combine);
   }
-  template <class V, class R, class... Total> __OFFHAND_INLINE void ExclusiveSum(V&& values, R& results, Total&... total) {
-    ExclusiveScan(values, results, T(), Sum(), total...);
+  template <class V, class R, class... Last> __OFFHAND_INLINE void InclusiveSum(V&& values, R& results, Last&... last) {
+    InclusiveScan(values, results, Sum(), last...);
+  }
+  template <class V, class R, class... Last> __OFFHAND_INLINE void ExclusiveSum(V&& values, R& results, Last&... last) {
+    if constexpr ((__offhand::same<Last, T> && ...)) ExclusiveScan(values, results, T(), Sum(), last...);
+    else ExclusiveScan(values, results, Sum(), last...);
   }
   static __OFFHAND_INLINE void __give(T) {}
   static __OFFHAND_INLINE void __give(T value, T& total) { total = value; }
@@ -131,6 +151,17 @@ struct BlockScan : __Scans<T, BlockScan<T, X, Algorithm, Y, Z>> {
       total = combine(total, __totals[warp]);
     }
     return rank > 0;
+  }
+
+  // The first warp calls it, and its first lane's answer counts.
+  template <class Callback> __OFFHAND_INLINE T __prefix(Callback& callback, T total) {
+    __syncthreads();
+    if (__offhand::thread_rank() < 32) {
+      T prefix = callback(total);
+      if (__offhand::thread_rank() == 0) __totals[0] = prefix;
+    }
+    __syncthreads();
+    return __totals[0];
   }
 };
 

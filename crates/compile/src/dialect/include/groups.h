@@ -84,14 +84,7 @@ __OFFHAND_FN thread_block this_thread_block() { return {}; }
 template <unsigned N> __OFFHAND_INLINE thread_block this_thread_block(block_tile_memory<N>&) { return {}; }
 __OFFHAND_FN grid_group this_grid() { return {}; }
 __OFFHAND_FN thread_block_tile<1> this_thread() { return {{}, 0, 1}; }
-#ifdef __OFFHAND_PLAIN__
-// The host tells which lanes are together by the line that they are on.
-__OFFHAND_FN coalesced_group coalesced_threads(unsigned line = __builtin_LINE()) {
-  return coalesced_group(__activemask(line));
-}
-#else
 __OFFHAND_FN coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
-#endif
 
 template <unsigned Size, class G> __OFFHAND_INLINE thread_block_tile<Size> tiled_partition(const G& parent) {
   static_assert(!__offhand::same<G, coalesced_group>, "a coalesced group has no tiles of a fixed size");

@@ -29,3 +29,14 @@ __OFFHAND_FN unsigned __lane_id() {
   return __offhand::thread_rank() % 32;
 #endif
 }
+
+__OFFHAND_FN unsigned long long __lanemask_eq() { return 1ull << __lane_id(); }
+__OFFHAND_FN unsigned long long __lanemask_lt() { return __lanemask_eq() - 1; }
+__OFFHAND_FN unsigned long long __lanemask_gt() {
+#ifdef __OFFHAND_AMD__
+  constexpr int lanes = __wave::lanes;
+#else
+  constexpr int lanes = 32;
+#endif
+  return ~0ull >> (64 - lanes) & ~(__lanemask_eq() | __lanemask_lt());
+}

@@ -39,6 +39,13 @@ __OFFHAND_MATH(__OFFHAND_SAME, fma, __OFFHAND_XYZ, (x, y, z), __builtin_fmaf(x, 
 #include <offhand/math_host.h>
 #endif
 
+namespace __offhand {
+// Saturates, as a GPU does.
+template <class T> __OFFHAND_INLINE long to_long(T x) {
+  return x >= T(0x1p63) ? LONG_MAX : x > T(-0x1p63) ? long(x) : LONG_MIN;
+}
+}  // namespace __offhand
+
 #define __OFFHAND_REALS(X) X(float, f) X(double, )
 #define __OFFHAND_DERIVED(T, f) \
   __OFFHAND_FN bool isnan(T x) { return __builtin_isnan(x); } \
@@ -52,10 +59,10 @@ __OFFHAND_MATH(__OFFHAND_SAME, fma, __OFFHAND_XYZ, (x, y, z), __builtin_fmaf(x, 
   __OFFHAND_FN T min(T x, T y) { return fmin(x, y); } \
   __OFFHAND_FN T max(T x, T y) { return fmax(x, y); } \
   __OFFHAND_FN T nan##f(const char*) { return NAN; } \
-  __OFFHAND_FN long lrint##f(T x) { return rint(x); } \
-  __OFFHAND_FN long lround##f(T x) { return round(x); } \
-  __OFFHAND_FN long long llrint##f(T x) { return rint(x); } \
-  __OFFHAND_FN long long llround##f(T x) { return round(x); } \
+  __OFFHAND_FN long lrint##f(T x) { return __offhand::to_long(rint(x)); } \
+  __OFFHAND_FN long lround##f(T x) { return __offhand::to_long(round(x)); } \
+  __OFFHAND_FN long long llrint##f(T x) { return lrint##f(x); } \
+  __OFFHAND_FN long long llround##f(T x) { return lround##f(x); } \
   __OFFHAND_FN T ldexp##f(T x, int n) { return __builtin_ldexp##f(x, n); } \
   __OFFHAND_FN T scalbn##f(T x, int n) { return ldexp##f(x, n); } \
   __OFFHAND_FN T frexp##f(T x, int* n) { return __builtin_frexp##f(x, n); } \

@@ -25,9 +25,9 @@ __OFFHAND_FN void __nanosleep(unsigned time) { asm volatile("nanosleep.u32 %0;" 
 __OFFHAND_FN void* malloc(size_t bytes) { return __builtin_malloc(bytes); }
 __OFFHAND_FN void free(void* block) { __builtin_free(block); }
 #else
-// One thread of the process runs a whole block.
-__OFFHAND_FN void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
-__OFFHAND_FN void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+// One thread of the process runs a whole block. A thread that spins on plain loads has a fence in its loop.
+__OFFHAND_FN void __threadfence_block() { __offhand::poll(); }
+__OFFHAND_FN void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST), __offhand::poll(); }
 __OFFHAND_FN void __threadfence_system() { __threadfence(); }
 __OFFHAND_FN long long clock64() {
 #ifdef __aarch64__
@@ -78,6 +78,9 @@ template <class T> __OFFHAND_INLINE T __ldcv(const T* from) {
   struct { Word words[sizeof(T) / sizeof(Word)]; } value;
   const volatile Word* next = (const volatile Word*)from;
   for (Word& word : value.words) word = *next++;
+#ifdef __OFFHAND_PLAIN__
+  __offhand::poll();
+#endif
   return __offhand::pun<T>(value);
 }
 template <class T> __OFFHAND_INLINE T __ldcg(const T* from) { return __ldcv(from); }

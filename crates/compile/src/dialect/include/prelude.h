@@ -2,8 +2,10 @@
 // of their functions built in; the host and AMD share one definition of those.
 #pragma once
 
-#if defined(__OFFHAND_HOST__)
-#define __OFFHAND_INLINE inline __attribute__((always_inline))
+#if defined(__OFFHAND_PLAIN__)
+#define __OFFHAND_INLINE inline
+#elif defined(__OFFHAND_WARP__)
+#define __OFFHAND_INLINE __forceinline__
 #elif defined(__CUDACC_RTC__)
 #define __OFFHAND_NVIDIA__ 1
 #define __OFFHAND_INLINE __device__ __forceinline__
@@ -41,15 +43,6 @@ __attribute__((error("inline PTX works only on NVIDIA GPUs, and on the CPU with 
 #define offsetof(T, member) ((size_t)__INTADDR__(&((T*)0)->member))
 #else
 #define offsetof(T, member) __builtin_offsetof(T, member)
-#endif
-
-// The places where a kernel that uses `volatile` counts on its warp to run in step.
-#ifdef __OFFHAND_PLAIN__
-#define __OFFHAND_STEP (void)__offhand::in_step(0, __COUNTER__)
-#define __OFFHAND_IN_STEP(...) __offhand::in_step(__VA_ARGS__, __COUNTER__)
-#else
-#define __OFFHAND_STEP (void)0
-#define __OFFHAND_IN_STEP(...) (__VA_ARGS__)
 #endif
 
 // Older files have these, and nvcc takes them.
@@ -127,14 +120,6 @@ template <class To, class From> __OFFHAND_INLINE To pun(From from) {
 }
 
 __OFFHAND_FN unsigned thread_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
-
-#ifdef __OFFHAND_PLAIN__
-// Waits until no lane of the warp is at an earlier place, so lanes that skip a branch fall in again.
-template <class T> T in_step(T value, unsigned place) {
-  while (__reduce_min_sync(__activemask(0), place) != place) {}
-  return value;
-}
-#endif
 }  // namespace __offhand
 
 #ifndef __OFFHAND_NVIDIA__

@@ -3,7 +3,7 @@
 #pragma once
 #include <offhand/math.h>
 
-// Keeps a function's products from being fused with sums. The host fuses nothing in any case.
+// Keeps a function's products from being fused with sums.
 #ifdef __OFFHAND_AMD__
 #define __OFFHAND_UNFUSED _Pragma("clang fp contract(off)")
 #else

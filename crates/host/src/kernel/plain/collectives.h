@@ -17,9 +17,11 @@ inline int __offhand_sync_or(unsigned site, unsigned line, int predicate) {
 }
 
 inline void __syncwarp(unsigned mask = ~0u) { __offhand::exchange(mask, 0); }
-inline unsigned __activemask(unsigned line = __builtin_LINE()) {
-  return __offhand::wait(__offhand::at_active_mask, line, 0).second;
+// An image that has this symbol is built again, so that its lanes keep in step.
+extern "C" __attribute__((noinline)) inline unsigned __offhand_active_mask() {
+  return __offhand::__offhand_wait(__offhand::at_active_mask, 0, 0).second;
 }
+inline unsigned __activemask() { return __offhand_active_mask(); }
 
 #define __OFFHAND_SHUFFLE(name, Mode)                                                             \
   template <class T>                                                                              \
@@ -46,15 +48,9 @@ inline int __uni_sync(unsigned mask, int predicate) {
   __offhand::Exchange all = __offhand::exchange(mask, predicate != 0);
   return all.matching(predicate != 0) == all.present;
 }
-inline unsigned __ballot(int predicate, unsigned line = __builtin_LINE()) {
-  return __ballot_sync(__activemask(line), predicate);
-}
-inline int __any(int predicate, unsigned line = __builtin_LINE()) {
-  return __ballot(predicate, line) != 0;
-}
-inline int __all(int predicate, unsigned line = __builtin_LINE()) {
-  return __ballot(!predicate, line) == 0;
-}
+inline unsigned __ballot(int predicate) { return __ballot_sync(__activemask(), predicate); }
+inline int __any(int predicate) { return __ballot(predicate) != 0; }
+inline int __all(int predicate) { return __ballot(!predicate) == 0; }
 
 template <class T> unsigned __match_any_sync(unsigned mask, T value) {
   __offhand::u64 bits = __offhand::to_bits(value);

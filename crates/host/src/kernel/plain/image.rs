@@ -9,9 +9,6 @@ use offhand_core::{Error, ErrorKind, Result, refuse};
 /// What the name of each name expression's entry starts with.
 pub const ENTRY: &str = "__offhand_entry_";
 
-/// What the name of a split kernel's marker ends with.
-pub const SPLIT: &str = "_offhand_split";
-
 type File<'a> = ElfFile64<'a, Endianness>;
 
 /// A function or a variable of an image.
@@ -51,10 +48,9 @@ impl Contents {
         Ok(Self { symbols: defined.collect(), prints })
     }
 
-    /// Whether the kernel at an offset runs whole blocks.
-    pub fn is_split(&self, offset: usize) -> bool {
-        let mut names = self.symbols.iter().filter(|(_, symbol)| symbol.offset == offset);
-        names.any(|(name, _)| self.statics(name).any(|(name, _)| name.ends_with(SPLIT)))
+    /// Whether it defines a symbol, or a compiler's clone of one.
+    pub fn has(&self, name: &str) -> bool {
+        self.symbols.keys().any(|known| known.split('.').next() == Some(name))
     }
 
     /// The static variables of a function, by the end of their mangled names.

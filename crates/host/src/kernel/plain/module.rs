@@ -8,8 +8,10 @@ use libloading::os::unix::Library;
 use object::SymbolKind;
 use offhand_core::{Result, refuse};
 
-use super::execute::{Call, Entry, Kernel};
+use super::Kernel;
+use super::context::{Entry, Hooks};
 use super::image::{Contents, ENTRY};
+use super::lanes::Pace;
 use crate::kernel::LIMITS;
 use crate::kernel::library::{self, unloadable};
 use crate::kernel::module::Needs;
@@ -18,8 +20,8 @@ pub struct Module {
     contents: Contents,
     /// The address of the image's first byte.
     base: usize,
-    /// The way to call each kernel, by its address.
-    calls: HashMap<usize, Call>,
+    /// By the address of what each names.
+    entries: HashMap<usize, Entry>,
     _library: Library,
 }
 
@@ -30,36 +32,49 @@ impl Module {
         let contents = Contents::read(image)?;
         // SAFETY: the compiler refuses an image with initialisers.
         let library = unsafe { library::open(image) }?;
-        let (mut base, mut calls) = (0, HashMap::new());
+        let (mut base, mut entries) = (0, HashMap::new());
         for (name, symbol) in contents.symbols.iter().filter(|(name, _)| name.starts_with(ENTRY)) {
             // SAFETY: the prelude gives every symbol with this prefix the layout of an `Entry`.
             let entry =
                 unsafe { library.get::<*const Entry>(name.as_bytes()) }.map_err(unloadable)?;
             base = *entry as usize - symbol.offset;
             // SAFETY: as above.
-            let Entry { address, call } = unsafe { entry.read() };
-            calls.extend(call.map(|call| (address, call)));
+            let entry = unsafe { entry.read() };
+            entries.insert(entry.address, entry);
         }
-        Ok(Self { contents, base, calls, _library: library })
+        // SAFETY: `hooks.h` gives the symbol this layout, and no code of the image has run.
+        unsafe {
+            if let Ok(hooks) = library.get::<*mut Hooks>("__offhand_check_hooks") {
+                (**hooks).notify = super::step;
+            }
+        }
+        Ok(Self { contents, base, entries, _library: library })
     }
 
     /// The result is valid while the module is loaded.
     pub fn kernel(&self, name: &str) -> Result<(Kernel, Needs)> {
-        let address = self.contents.symbols.get(name).map(|found| self.base + found.offset);
-        let Some((&address, &call)) = address.and_then(|at| self.calls.get_key_value(&at)) else {
+        let symbol = self.contents.symbols.get(name);
+        let entry = symbol.and_then(|found| self.entries.get(&(self.base + found.offset)));
+        let Some(&Entry { thread: Some(thread), block, .. }) = entry else {
             refuse!(NotFound, "the module has no kernel {name}");
         };
         let mut needs =
             Needs { threads_per_block: LIMITS.threads_per_block, static_shared_bytes: 0 };
         for (name, symbol) in self.contents.statics(name) {
-            if symbol.kind == SymbolKind::Tls || name.ends_with("__offhand_shared") {
+            if symbol.kind == SymbolKind::Tls {
                 needs.static_shared_bytes += symbol.bytes;
             } else if name.ends_with("__offhand_bound") {
                 needs.threads_per_block = needs.threads_per_block.min(symbol.bytes as u32);
             }
         }
-        let is_split = self.contents.is_split(address - self.base);
-        Ok((Kernel { address, call, prints: self.contents.prints, is_split }, needs))
+        let has = |name| self.contents.has(name);
+        let pace = match (has("__sanitizer_cov_trace_pc"), has("__offhand_may_spin")) {
+            (false, _) => Pace::Free,
+            (true, false) => Pace::InStep,
+            (true, true) => Pace::InStepOrSpinning,
+        };
+        let block = block.filter(|_| !has("__offhand_wait"));
+        Ok((Kernel { thread, block, pace, prints: self.contents.prints }, needs))
     }
 
     /// The addresses of a variable.

@@ -1,55 +1,59 @@
-// The parts of CUDA C++ that depend on how threads run. It includes nothing, so it costs little.
+// The execution model, for a C++ compiler. It includes nothing, so it costs little.
 #define __OFFHAND_PLAIN__ 1
 #define __CUDA_ARCH__ 800
+#ifdef __clang__
+struct __offhand_built_by_clang;
+#endif
 
-// These two survive preprocessing, for the source pass to find.
+// These three survive preprocessing, for source.rs to find.
+#define __launch_bounds__(...) __launch_bounds__(__VA_ARGS__)
 #define __global__ __global__
 #define __shared__ __shared__
 #define __device__
 #define __constant__
 #define __forceinline__ inline
-#define __launch_bounds__(...) __offhand_bounds(__VA_ARGS__)
 
 static thread_local uint3 threadIdx, blockIdx;
 static thread_local dim3 blockDim, gridDim;
 
 namespace __offhand {
-// These three mirror execute/context.rs.
-enum Wait : unsigned { at_barrier, at_exchange, at_active_mask };
+// These mirror context.rs.
+enum Wait : unsigned { at_barrier, at_exchange, at_active_mask, at_poll };
+enum Failure : unsigned { trap, assertion, undefined };
 struct Reply {
   u64 first, second;
 };
 struct Context {
   uint3 thread, block, block_dim, grid_dim;
-  u64 blocks;
   const unsigned char* arguments;
   const unsigned* offsets;
+  void* dynamic_shared;
+  uint3* thread_index;
   const u64* lanes;
   Reply (*wait)(Context*, Wait, u64 key, u64 value);
-  void (*fail)(Context*, const char* what, const char* file, unsigned line);
+  void (*fail)(Context*, Failure, const char* what, const char* file, unsigned line);
 };
 
 static thread_local Context* context;
 
-inline Reply wait(Wait kind, u64 key, u64 value) {
+// An image that lacks this symbol has no kernel that waits.
+extern "C" __attribute__((noinline)) inline Reply __offhand_wait(Wait kind, u64 key, u64 value) {
   Context* c = context;
-  Reply reply = c->wait(c, kind, key, value);
-  threadIdx = c->thread;
-  return reply;
+  c->thread_index = &threadIdx;
+  return c->wait(c, kind, key, value);
 }
 
-[[noreturn]] inline void fail(const char* what, const char* file, unsigned line) {
+// Comes wherever a thread may be spinning until another has run.
+inline void poll() { __offhand_wait(at_poll, 0, 0); }
+
+[[noreturn]] inline void fail(Failure failure, const char* what, const char* file, unsigned line) {
   context->thread = threadIdx;
-  context->block = blockIdx;
-  context->fail(context, what, file, line);
+  context->fail(context, failure, what, file, line);
   __builtin_unreachable();
 }
 
 // What every `extern __shared__` array is bound to.
-inline void* dynamic_shared() {
-  alignas(1024) static thread_local unsigned char bytes[__OFFHAND_SHARED_BYTES];
-  return bytes;
-}
+inline void* dynamic_shared() { return context->dynamic_shared; }
 
 template <class T> struct Bytes {
   alignas(T) unsigned char bytes[sizeof(T)];
@@ -65,31 +69,51 @@ template <class... A, unsigned... I> void unpack(void (*kernel)(A...), Context* 
   kernel(Bytes<A>(c->arguments + c->offsets[I]).value()...);
 }
 
-template <class... A> void call(void (*kernel)(A...), Context* c) {
+inline void begin(Context* c) {
   context = c;
-  threadIdx = c->thread;
   blockIdx = c->block;
   blockDim = c->block_dim;
   gridDim = c->grid_dim;
-  unpack(kernel, c, Count<sizeof...(A)>());
 }
 
-// The address that a name expression gives, and for a kernel the way to call it.
+// The address that a name expression gives, and for a kernel the ways to call it.
 template <class T> struct Entry {
   T* address;
-  void (*call)(T*, Context*);
+  void (*thread)(Context*), (*block)(Context*);
 };
-template <class T> constexpr Entry<T> entry(T* variable) { return {variable, nullptr}; }
-template <class... A> constexpr Entry<void(A...)> entry(void (*kernel)(A...)) {
-  return {kernel, call<A...>};
+template <auto Address, class T> constexpr Entry<T> entry(T*) { return {Address, nullptr, nullptr}; }
+template <auto Kernel, class... A> struct Calls {
+  static void thread(Context* c) {
+    begin(c);
+#ifdef __OFFHAND_INSTRUMENTED
+    c->thread_index = &threadIdx;
+#endif
+    threadIdx = c->thread;
+    unpack(Kernel, c, Count<sizeof...(A)>());
+  }
+#ifdef __OFFHAND_INSTRUMENTED
+  static constexpr void (*block)(Context*) = nullptr;
+#else
+  template <unsigned... I> static void each(Context* c, Indices<I...>) {
+    [size = c->block_dim](Bytes<A>... arguments) {
+      for (unsigned z = 0; z < size.z; ++z)
+        for (unsigned y = 0; y < size.y; ++y)
+          for (unsigned x = 0; x < size.x; ++x) threadIdx = {x, y, z}, Kernel(Bytes<A>(arguments).value()...);
+    }(Bytes<A>(c->arguments + c->offsets[I])...);
+  }
+  __attribute__((flatten)) static void block(Context* c) { begin(c), each(c, Count<sizeof...(A)>()); }
+#endif
+};
+template <auto Kernel, class... A> constexpr Entry<void(A...)> entry(void (*)(A...)) {
+  return {Kernel, Calls<Kernel, A...>::thread, Calls<Kernel, A...>::block};
 }
-template <class... A> constexpr Entry<void(A...)> entry(void (*kernel)(A...) noexcept) {
-  return {kernel, call<A...>};
+template <auto Kernel, class... A> constexpr Entry<void(A...)> entry(void (*kernel)(A...) noexcept) {
+  return entry<Kernel>(static_cast<void (*)(A...)>(kernel));
 }
 
 // How many threads arrived, and how many of them with a true predicate.
 inline Reply barrier(unsigned site, unsigned line, int predicate) {
-  return wait(at_barrier, u64(site) << 32 | line, predicate != 0);
+  return __offhand_wait(at_barrier, u64(site) << 32 | line, predicate != 0);
 }
 
 // What the lanes of a warp brought to one collective call.
@@ -113,7 +137,7 @@ template <class T> u64 to_bits(T value) {
 }
 
 inline Exchange exchange(unsigned mask, u64 value) {
-  Reply reply = wait(at_exchange, mask, value);
+  Reply reply = __offhand_wait(at_exchange, mask, value);
   return {unsigned(reply.first), unsigned(reply.second), context->lanes};
 }
 
@@ -140,6 +164,7 @@ struct Xor {
 };
 
 template <class Mode, class T> T shuffle(unsigned mask, T value, unsigned operand, int width) {
+  if (width > 32) fail(assertion, "width <= warpSize", "a shuffle", 0);
   Exchange all = exchange(mask, to_bits(value));
   unsigned source = Mode::source(all.lane, operand, width) & 31;
   return all.has(source) ? Bytes<T>(all.values + source).value() : value;
@@ -158,7 +183,7 @@ extern "C" int printf(const char*, ...);
 // The C library's <assert.h> calls this name too, and so cannot abort the process.
 extern "C" __attribute__((noreturn)) inline void __assert_fail(const char* what, const char* file,
                                                                unsigned line, const char*) noexcept {
-  __offhand::fail(what, file, line);
+  __offhand::fail(__offhand::assertion, what, file, line);
 }
 #ifdef NDEBUG
 #define assert(...) ((void)0)
@@ -167,7 +192,23 @@ extern "C" __attribute__((noreturn)) inline void __assert_fail(const char* what,
 #endif
 
 [[noreturn]] inline void __trap(const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) {
-  __offhand::fail(nullptr, file, line);
+  __offhand::fail(__offhand::trap, "", file, line);
 }
 #define __builtin_trap() __trap()
 #define __brkpt() __trap()
+
+// What C++ leaves undefined and a GPU does not. The compiler's sanitizer calls these, with the place.
+namespace __offhand {
+struct Place {
+  const char* file;
+  unsigned line;
+};
+#define __OFFHAND_REFUSE(name, what) \
+  __attribute__((used)) inline void name(const Place*) __asm__("__ubsan_handle_" #name); \
+  inline void name(const Place* place) { fail(undefined, what, place->file, place->line); }
+__OFFHAND_REFUSE(shift_out_of_bounds_abort, "shifts by a value's whole width or more")
+__OFFHAND_REFUSE(float_cast_overflow_abort, "casts a real to an integer that cannot hold it")
+__OFFHAND_REFUSE(divrem_overflow_abort, "divides an integer by zero")
+__OFFHAND_REFUSE(missing_return, "leaves a function with no `return`")
+#undef __OFFHAND_REFUSE
+}  // namespace __offhand

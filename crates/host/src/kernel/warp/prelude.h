@@ -67,6 +67,7 @@ __OFFHAND_BUILT_IN unsigned __activemask() {
 #define __OFFHAND_SHUFFLE(name, mode, last_lane) \
   template <class T, class L = typename __offhand::Lane<T>::type> \
   __forceinline__ L name##_sync(unsigned mask, T given, int operand, int width = 32) { \
+    if (__builtin_constant_p(width) && width > 32) __assertfail("width <= warpSize", "a shuffle", 0, "", 1); \
     L value = given; \
     int words[(sizeof(L) + 3) / 4] = {}; \
     __builtin_memcpy(words, &value, sizeof(L)); \
