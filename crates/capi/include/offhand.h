@@ -436,7 +436,8 @@ int offhand_event_elapsed(offhand_event start, offhand_event end, double *second
 
 // Takes CUDA or HIP C++, for any device. The compiler runs when a kernel is asked for.
 //
-// `options` has `count` strings, each "-DNAME", "-DNAME=VALUE" or "-IFOLDER".
+// `options` has `count` strings, each "-DNAME", "-DNAME=VALUE", "-IFOLDER", "--fast-math",
+// "--line-info", "--std=c++17", "--std=c++20", "--register-limit=N" or "--raw=BACKEND:OPTION".
 int offhand_compile(int device,
                     const char *source,
                     const char *const *options,

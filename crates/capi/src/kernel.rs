@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 
-use offhand::{Image, Result, Source};
+use offhand::{Image, Result, Source, Standard};
 use offhand_core::refuse;
 
 use crate::boundary::{call, give, list, text};
@@ -37,7 +37,24 @@ unsafe fn compile(
                 let (name, value) = definition.split_once('=').unwrap_or((&definition, "1"));
                 source.define(name, value)
             }
-            _ => refuse!(InvalidArgument, "{option:?} is not -DNAME, -DNAME=VALUE or -IFOLDER"),
+            b"--fast-math" => source.fast_math(true),
+            b"--line-info" => source.line_info(true),
+            b"--std=c++17" => source.standard(Standard::Cpp17),
+            b"--std=c++20" => source.standard(Standard::Cpp20),
+            _ => match option.to_str().ok().and_then(|option| option.split_once('=')) {
+                Some(("--register-limit", count)) if let Ok(count) = count.parse() => {
+                    source.register_limit(count)
+                }
+                Some(("--raw", raw)) if let Some((backend, raw)) = raw.split_once(':') => {
+                    // SAFETY: C vouches for its options.
+                    unsafe { source.raw_option(backend.parse()?, raw) }
+                }
+                _ => refuse!(
+                    InvalidArgument,
+                    "{option:?} is not -DNAME, -DNAME=VALUE, -IFOLDER, --fast-math, --line-info, \
+                     --std=c++17, --std=c++20, --register-limit=N or --raw=BACKEND:OPTION"
+                ),
+            },
         };
     }
     numbered(device)?.compile(source).map(create)
@@ -45,7 +62,8 @@ unsafe fn compile(
 
 /// Takes CUDA or HIP C++, for any device. The compiler runs when a kernel is asked for.
 ///
-/// `options` has `count` strings, each "-DNAME", "-DNAME=VALUE" or "-IFOLDER".
+/// `options` has `count` strings, each "-DNAME", "-DNAME=VALUE", "-IFOLDER", "--fast-math",
+/// "--line-info", "--std=c++17", "--std=c++20", "--register-limit=N" or "--raw=BACKEND:OPTION".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn offhand_compile(
     device: c_int,

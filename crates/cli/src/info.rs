@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use anyhow::Result;
 use indicatif::BinaryBytes;
-use offhand::{BackendState, BackendStatus, Device, DeviceInfo};
+use offhand::{BackendKind, BackendState, BackendStatus, Device, DeviceInfo};
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub fn report(options: &Options) -> Result<String> {
     }
 
     let mut text = String::from("Devices\n");
-    devices.iter().try_for_each(|device| describe(&mut text, device.info()))?;
+    devices.iter().try_for_each(|device| describe(&mut text, device))?;
     match default {
         Ok(device) => writeln!(text, "\nDefault device: {}", device.id())?,
         Err(error) => writeln!(text, "\nNo default device: {error}")?,
@@ -52,7 +52,14 @@ fn state_name(state: BackendState) -> &'static str {
     }
 }
 
-fn describe(text: &mut String, info: &DeviceInfo) -> fmt::Result {
+/// What a CUDA device's source is compiled with.
+fn headers(device: &Device) -> Option<String> {
+    let found = (device.id().backend == BackendKind::Cuda).then(|| device.vendor_headers())?;
+    found.map_or_else(|error| Some(error.message().into()), |it| Some(format!("NVRTC has {}", it?)))
+}
+
+fn describe(text: &mut String, device: &Device) -> fmt::Result {
+    let info = device.info();
     let DeviceInfo { id, name, vendor, architecture, compute_units, limits, .. } = info;
     let bytes = |bytes: usize| BinaryBytes(bytes as u64);
     writeln!(text, "  {id:<8}{name} ({vendor}, {architecture})")?;
@@ -64,6 +71,7 @@ fn describe(text: &mut String, info: &DeviceInfo) -> fmt::Result {
         bytes(limits.shared_bytes.max(limits.shared_bytes_opt_in)),
         limits.warp_size
     ))?;
+    headers(device).map_or(Ok(()), &mut line)?;
     let labels = [("PCI", &info.pci_address), ("UUID", &info.uuid)].into_iter();
     let labels: Vec<_> =
         labels.filter_map(|(label, value)| Some(format!("{label} {}", value.as_ref()?))).collect();
@@ -107,6 +115,7 @@ fn device_json(device: &Device) -> Value {
             "shared_bytes_opt_in": limits.shared_bytes_opt_in,
             "warp_size": limits.warp_size,
         },
+        "headers": headers(device),
         "peers": device.peers().iter().map(|peer| peer.id().to_string()).collect::<Value>(),
     })
 }

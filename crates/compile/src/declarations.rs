@@ -10,6 +10,19 @@ use crate::syntax::{Item, Kind, Tokens};
 
 const SPACES: [&str; 3] = ["__device__", "__constant__", "__managed__"];
 
+/// How the names of the constants in NVIDIA's headers start, demangled or not.
+const LIBRARIES: [&str; 9] = [
+    "cuda::",
+    "cub::",
+    "thrust::",
+    "nv::",
+    "cooperative_groups::",
+    "precalc_xorwow_",
+    "mrg32k3aM",
+    "_ZN4cuda3std",
+    "_ZN3cub",
+];
+
 /// Something that a module can be asked for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Name {
@@ -110,7 +123,9 @@ impl Declarations {
             depth = depth.saturating_sub(matches!(character, '>' | ')').into());
             is_outside
         });
-        self.variables.get(&String::from_iter(bare)).copied().unwrap_or(Access::Write)
+        let is_librarys = LIBRARIES.iter().any(|start| name.starts_with(start));
+        let unseen = if is_librarys { Access::Const } else { Access::Write };
+        self.variables.get(&String::from_iter(bare)).copied().unwrap_or(unseen)
     }
 
     /// A name that is declared several times gets the most that any of them allows.

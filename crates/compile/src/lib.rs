@@ -3,7 +3,6 @@
 //!
 //! Programs get [`Source`] and the types in [`parameter`] from the `offhand` crate. The rest is
 //! for Offhand's own crates, and is not a stable API.
-#![forbid(unsafe_code)]
 
 pub mod cache;
 pub mod declarations;

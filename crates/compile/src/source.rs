@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use offhand_core::{Error, ErrorKind, refuse};
+use offhand_core::{BackendKind, CodeOptions, Error, ErrorKind, Standard, refuse};
 
 use crate::declarations::Declarations;
 use crate::dialect::contents::{Contents, Expansions};
@@ -30,6 +30,7 @@ pub struct Source {
     /// The folder of the file that it was read from.
     folder: Option<PathBuf>,
     folders: Vec<PathBuf>,
+    code: CodeOptions,
 }
 
 /// A [`Source`] that has been checked, with its headers read.
@@ -39,6 +40,7 @@ pub struct Prepared {
     pub(crate) files: Files,
     pub(crate) expansions: Expansions,
     pub(crate) options: Vec<String>,
+    pub(crate) code: CodeOptions,
     /// What its text declares.
     pub declarations: Declarations,
 }
@@ -53,6 +55,7 @@ impl Source {
             defines: Vec::new(),
             folder: None,
             folders: Vec::new(),
+            code: CodeOptions::default(),
         }
     }
 
@@ -82,7 +85,53 @@ impl Source {
         self
     }
 
+    /// Lets a GPU make single precision approximate, and flush its subnormal numbers to zero.
+    #[doc(alias = "use_fast_math")]
+    pub fn fast_math(mut self, is_on: bool) -> Self {
+        self.code.fast_math = is_on;
+        self
+    }
+
+    /// Puts line numbers in a GPU's code, for profilers and debuggers.
+    #[doc(alias = "lineinfo")]
+    pub fn line_info(mut self, is_on: bool) -> Self {
+        self.code.line_info = is_on;
+        self
+    }
+
+    /// Sets the release of C++, which is C++17 otherwise.
+    pub fn standard(mut self, standard: Standard) -> Self {
+        self.code.standard = standard;
+        self
+    }
+
+    /// Limits a thread's registers on NVIDIA, to between 16 and 255.
+    #[doc(alias = "maxrregcount")]
+    pub fn register_limit(mut self, registers: u32) -> Self {
+        self.code.register_limit = Some(registers);
+        self
+    }
+
+    /// Adds one argument for one backend's compiler, in its own spelling. Others ignore it.
+    ///
+    /// # Safety
+    /// A compiler can be told to load a plug-in, or to make an image that runs code as it loads.
+    /// Whatever the option has it do is sound.
+    #[allow(unsafe_code)]
+    pub unsafe fn raw_option(mut self, backend: BackendKind, option: impl Into<String>) -> Self {
+        self.code.raw.push((backend, option.into()));
+        self
+    }
+
     fn prepare(self) -> Result<Prepared> {
+        if let Some(count) = self.code.register_limit.filter(|count| !(16..=255).contains(count)) {
+            refuse!(InvalidArgument, "the register limit is {count}; it must be from 16 to 255");
+        }
+        if let Some((_, option)) =
+            self.code.raw.iter().find(|it| it.1.is_empty() || it.1.contains('\0'))
+        {
+            refuse!(InvalidArgument, "the option {option:?} is empty or has a NUL");
+        }
         if let Some(at) = self.text.find('\0') {
             refuse!(InvalidArgument, "{} has a NUL at byte {at}", self.file_name);
         }
@@ -119,7 +168,14 @@ impl Source {
         let contents = Contents::new(&files);
         let expansions = contents.expansions();
         let declarations = Declarations::new(&contents.with(&expansions));
-        Ok(Prepared { file_name: self.file_name, files, expansions, options, declarations })
+        Ok(Prepared {
+            file_name: self.file_name,
+            files,
+            expansions,
+            options,
+            code: self.code,
+            declarations,
+        })
     }
 }
 

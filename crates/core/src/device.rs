@@ -37,6 +37,17 @@ impl fmt::Display for BackendKind {
     }
 }
 
+impl FromStr for BackendKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match Self::ALL.into_iter().find(|backend| backend.name().eq_ignore_ascii_case(name)) {
+            Some(backend) => Ok(backend),
+            None => refuse!(InvalidArgument, "{name:?} is not a backend; write cuda, rocm or host"),
+        }
+    }
+}
+
 /// Whether a backend has devices to offer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BackendState {
@@ -88,8 +99,7 @@ impl FromStr for DeviceId {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let (name, ordinal) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
-        let backend = BackendKind::ALL.into_iter().find(|b| b.name().eq_ignore_ascii_case(name));
-        let (Some(backend), Ok(ordinal)) = (backend, ordinal.parse()) else {
+        let (Ok(backend), Ok(ordinal)) = (name.parse(), ordinal.parse()) else {
             refuse!(
                 InvalidArgument,
                 "{text:?} is not a device id; write cuda, rocm or host, then :N for any but the first"

@@ -13,7 +13,9 @@ mod memory;
 pub mod native;
 pub mod openmp;
 
-pub use compiler::{CompileRequest, Compiled, Compiler, Form};
+pub use compiler::{
+    CodeOptions, CompileRequest, Compiled, Compiler, Form, Standard, VendorHeaders,
+};
 pub use device::{
     BackendKind, BackendState, BackendStatus, DeviceId, DeviceInfo, Limits, Priority,
 };

@@ -4,11 +4,11 @@
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 
-use offhand_core::{Compiler, Result, refuse};
+use offhand_core::{BackendKind, CodeOptions, Compiler, Result, Standard, refuse};
 use offhand_gpu::{Library, RuntimeCompiler, Search, Version};
 
-use crate::locate;
 use crate::symbols::{NVRTC_CUBIN, NVRTC_PTX, TargetCalls, TargetNames};
+use crate::{headers, locate};
 
 const VARIABLE: &str = "OFFHAND_NVRTC";
 const OLDEST_MAJOR: c_int = 12;
@@ -146,7 +146,25 @@ unsafe fn bind(
         "--device-as-default-execution-space".into(),
     ];
     // SAFETY: the caller's promise.
-    Ok((unsafe { RuntimeCompiler::new(library, names, flags) }?, fit))
+    let compiler = unsafe { RuntimeCompiler::new(library, names, flags, spell) }?;
+    let file = library.file(NVRTC_CUBIN.compile).unwrap_or_default();
+    Ok((compiler.with_headers(headers::beside(&file, (version.major, version.minor))), fit))
+}
+
+fn spell(options: &CodeOptions) -> Vec<String> {
+    let known = [
+        options.fast_math.then(|| "--use_fast_math".into()),
+        options.line_info.then(|| "--generate-line-info".into()),
+        (options.standard == Standard::Cpp20).then(|| "--std=c++20".into()),
+        options.register_limit.map(|count| format!("--maxrregcount={count}")),
+    ];
+    known.into_iter().flatten().chain(options.raw_for(BackendKind::Cuda)).collect()
+}
+
+/// The target that has all of a GPU's instructions. From Hopper on, some need the suffix.
+pub(crate) fn with_every_feature(architecture: &str) -> String {
+    let has_own = Target::parse(architecture).is_ok_and(|target| target.number >= 90);
+    format!("{architecture}{}", if has_own { "a" } else { "" })
 }
 
 /// A driver loads cubins of its own major version or older, and PTX no newer than itself.

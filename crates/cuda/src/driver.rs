@@ -95,7 +95,7 @@ unsafe impl Vendor for Cuda {
     }
 
     fn compiler(api: &Api<Self>, device: &DeviceInfo) -> Result<RuntimeCompiler> {
-        compiler::find(&device.architecture, Some(api.version))
+        compiler::find(&compiler::with_every_feature(&device.architecture), Some(api.version))
     }
 
     #[inline]

@@ -12,6 +12,7 @@ pub mod codes;
 mod compiler;
 mod driver;
 mod hardware;
+mod headers;
 mod identify;
 mod locate;
 mod native;

@@ -5,7 +5,10 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr;
 use std::time::UNIX_EPOCH;
 
-use offhand_core::{CompileRequest, Compiled, Compiler, Error, ErrorKind, Result, refuse};
+use offhand_core::{
+    CodeOptions, CompileRequest, Compiled, Compiler, Error, ErrorKind, Result, VendorHeaders,
+    refuse,
+};
 
 use crate::calls::Program;
 use crate::{CompilerCalls, CompilerNames, Library, Status, Version, text};
@@ -32,11 +35,14 @@ pub struct RuntimeCompiler {
     flags: Vec<String>,
     identity: String,
     writes_make_rule: bool,
+    spell: fn(&CodeOptions) -> Vec<String>,
+    headers: Option<VendorHeaders>,
     dialect_flag: Option<&'static str>,
 }
 
 impl RuntimeCompiler {
-    /// Binds a library. `flags` go before each request's own options.
+    /// Binds a library. `flags` go before each request's own options, and `spell` is
+    /// [`Compiler::spell`].
     ///
     /// # Safety
     /// Each of `names` that the library has is the NVRTC or hipRTC function that it stands for.
@@ -44,6 +50,7 @@ impl RuntimeCompiler {
         library: Library,
         names: CompilerNames,
         flags: Vec<String>,
+        spell: fn(&CodeOptions) -> Vec<String>,
     ) -> Result<Self, String> {
         let calls = CompilerCalls::resolve(library, names)
             .complete()
@@ -57,7 +64,27 @@ impl RuntimeCompiler {
         });
         let identity =
             format!("{} ({}) {}", file.display(), stamp.unwrap_or_default(), flags.join(" "));
-        Ok(Self { calls, flags, identity, writes_make_rule: false, dialect_flag: None })
+        Ok(Self {
+            calls,
+            flags,
+            identity,
+            writes_make_rule: false,
+            spell,
+            headers: None,
+            dialect_flag: None,
+        })
+    }
+
+    /// Has it look for headers in the vendor's folders, after its other flags.
+    pub fn with_headers(mut self, headers: VendorHeaders) -> Self {
+        for folder in &headers.folders {
+            // Installers replace files rather than write into them, which changes the folder's time.
+            let times = ["", "crt", "cuda"]
+                .map(|part| folder.join(part).metadata().and_then(|it| it.modified()).ok());
+            self.identity += &format!(" -I{} {times:?}", folder.display());
+            self.flags.push(format!("-I{}", folder.display()));
+        }
+        Self { headers: Some(headers), ..self }
     }
 
     /// Marks it as one that takes `-MD`.
@@ -88,11 +115,25 @@ impl Compiler for RuntimeCompiler {
         &self.identity
     }
 
+    fn spell(&self, options: &CodeOptions) -> Vec<String> {
+        (self.spell)(options)
+    }
+
+    fn vendor_headers(&self) -> Option<&VendorHeaders> {
+        self.headers.as_ref()
+    }
+
     fn compile(&self, request: &CompileRequest<'_>) -> Result<Compiled> {
         let unit = Unit::new(&self.calls, request)?;
         let rule = self.writes_make_rule.then(tempfile::NamedTempFile::new).and_then(Result::ok);
         let rule_path = rule.as_ref().and_then(|rule| rule.path().to_str());
-        let options = self.flags.iter().chain(request.options).map(String::as_str);
+        // NVRTC refuses an option that is given twice.
+        let is_given = |flag: &str| {
+            let key = flag.split_inclusive('=').next().filter(|key| key.ends_with('='));
+            key.is_some_and(|key| request.options.iter().any(|option| option.starts_with(key)))
+        };
+        let flags = self.flags.iter().filter(|flag| !is_given(flag));
+        let options = flags.chain(request.options).map(String::as_str);
         let asks = rule_path.into_iter().flat_map(|path| ["-MD", "-MF", path]);
         let has_dialect = request.headers.iter().any(|header| header.0 == dialect::PRELUDE);
         let options = options.chain(self.dialect_flag.filter(|_| has_dialect));

@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 
-use offhand_core::{Compiler, Result, refuse};
+use offhand_core::{BackendKind, CodeOptions, Compiler, Result, Standard, refuse};
 use offhand_gpu::{Library, RuntimeCompiler, Search};
 
 use crate::locate;
@@ -75,7 +75,7 @@ pub(crate) unsafe fn choose(
         // SAFETY: the caller's promise.
         let Some(library) = (unsafe { search.open(candidate) }) else { continue };
         // SAFETY: as above.
-        match unsafe { RuntimeCompiler::new(library, HIPRTC, flags.clone()) } {
+        match unsafe { RuntimeCompiler::new(library, HIPRTC, flags.clone(), spell) } {
             Ok(compiler) if knows(library, processor) => {
                 return Ok(compiler.with_make_rule().with_dialect_flag(NO_BUILTIN_HEADER));
             }
@@ -87,6 +87,18 @@ pub(crate) unsafe fn choose(
         Unavailable,
         "no hipRTC can compile for {architecture}: {search}; install a ROCm that supports this GPU"
     )
+}
+
+/// As in CUDA, fast math keeps infinities and NaNs. hipRTC has no option that limits registers.
+fn spell(options: &CodeOptions) -> Vec<String> {
+    let known = [
+        (options.fast_math, "-fgpu-flush-denormals-to-zero"),
+        (options.fast_math, "-fno-hip-fp32-correctly-rounded-divide-sqrt"),
+        (options.line_info, "-gline-tables-only"),
+        (options.standard == Standard::Cpp20, "-std=c++20"),
+    ];
+    let known = known.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
+    known.chain(options.raw_for(BackendKind::Rocm)).collect()
 }
 
 /// The processor of a well-formed target. A feature that it lacks is as fatal as an unknown name.

@@ -25,7 +25,8 @@ pub mod api {
     pub use half::{self, bf16, f16};
     pub use offhand_core::{
         Advice, BackendKind, BackendState, BackendStatus, DeviceId, DeviceInfo, Error, ErrorKind,
-        Form, Limits, MemoryKind, Origin, PointerInfo, Priority, Result, Shortage,
+        Form, Limits, MemoryKind, Origin, PointerInfo, Priority, Result, Shortage, Standard,
+        VendorHeaders,
     };
 
     pub use crate::device::Device;

@@ -5,6 +5,7 @@ mod argument;
 mod array;
 mod crash;
 mod number;
+mod source;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -12,8 +13,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use offhand::{
-    Args, BackendKind, Device, DeviceId, Image, Kernel, Launch, Null, Parameter, Passing, Source,
-    Stream, Type, Untyped,
+    Args, BackendKind, Device, DeviceId, Image, Kernel, Launch, Null, Parameter, Passing, Stream,
+    Type, Untyped,
 };
 use rayon::prelude::*;
 
@@ -59,12 +60,8 @@ pub struct Options {
     /// Run on the host in checking mode, which finds stray accesses and missing barriers
     #[arg(long)]
     check: bool,
-    /// Define a macro
-    #[arg(short = 'D', value_name = "NAME[=V]")]
-    defines: Vec<String>,
-    /// Look for headers in a folder
-    #[arg(short = 'I', value_name = "DIR")]
-    folders: Vec<PathBuf>,
+    #[command(flatten)]
+    source: source::Options,
     /// The kernel's arguments
     #[arg(value_name = "ARG")]
     arguments: Vec<OsString>,
@@ -151,16 +148,15 @@ impl Options {
 
 fn compile(device: &Device, options: &Options) -> Result<Kernel> {
     if options.is_image() {
-        let has_options = !options.defines.is_empty() || !options.folders.is_empty();
-        ensure!(!has_options, "-D and -I do nothing for an image, which is compiled already");
+        let has_options = options.source != source::Options::default();
+        ensure!(
+            !has_options,
+            "-D, -I and the compiler's options do nothing for an image, which is compiled already"
+        );
         // SAFETY: the user vouches for their image.
         return Ok(unsafe { device.load(&Image::read(&options.file)?) }?.kernel(&options.kernel)?);
     }
-    let source = options.folders.iter().fold(Source::read(&options.file)?, Source::include);
-    let source = options.defines.iter().fold(source, |source, define| {
-        let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-        source.define(name, value)
-    });
+    let source = options.source.read(&options.file)?;
     Ok(device.compile(source)?.kernel(&options.kernel)?)
 }
 

@@ -120,7 +120,7 @@ impl Cache {
     }
 }
 
-fn key(compiler: &dyn Compiler, request: &CompileRequest<'_>) -> u128 {
+pub(crate) fn key(compiler: &dyn Compiler, request: &CompileRequest<'_>) -> u128 {
     let CompileRequest { file_name, source, headers, options, name_expressions } = request;
     let mut hasher = Xxh3Default::new();
     (FORMAT, compiler.identity(), COMPILER_VARIABLES.map(env::var_os)).hash(&mut hasher);

@@ -147,7 +147,8 @@ impl Files {
             match self.search(index, &operand, false) {
                 Some(_) => answers.push((span, format!("<{PRELUDE}>"))),
                 None if operand.climbs() => answers.push((span, "<offhand/absent.h>".into())),
-                None => {}
+                // For a name in quotes, NVRTC would look in the working directory.
+                None => answers.push((span, format!("<{}>", operand.name))),
             }
         }
         answers.into_iter().for_each(|(span, text)| self.list[index].edits.replace(span, text));

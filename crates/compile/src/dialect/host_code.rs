@@ -48,8 +48,10 @@ pub fn host_code<'a>(items: &[Item<'a>], macros: &Macros<'a>, declared: &Words<'
                 && STANDARD.split(' ').any(|name| item.mentions.called.contains(name)))
             || (item.names == ["main"] && item.body.is_some())
     };
-    let mut is_host: Vec<_> = items.iter().map(|it| may_be_host(it) && uses_host(it)).collect();
-    if !is_host.contains(&true) {
+    let is_marked = |item: &Item<'_>| item.has("__host__") && item.kind != Kind::Variable;
+    let mut is_host: Vec<_> =
+        items.iter().map(|it| may_be_host(it) && (uses_host(it) || is_marked(it))).collect();
+    if !items.iter().any(|it| may_be_host(it) && uses_host(it)) {
         return is_host;
     }
     // The file is for nvcc or hipcc, so its kernels cannot reach a plain variable.

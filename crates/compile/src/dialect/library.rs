@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 
 use super::PRELUDE;
 use super::select::Selection;
+use super::toolkit::Plan;
+use crate::syntax::mentions::Words;
 
 macro_rules! texts {
     ($($name:literal)*) => {
@@ -71,7 +73,7 @@ impl Part {
 }
 
 /// Whether `text` fits a pattern in which each `*` stands for anything.
-fn matches(pattern: &str, text: &str) -> bool {
+pub fn matches(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
     text.strip_prefix(head).is_some_and(|rest| {
         (0..=rest.len()).filter_map(|at| rest.get(at..)).any(|rest| matches(tail, rest))
@@ -89,6 +91,29 @@ fn parts_of(word: &str) -> impl Iterator<Item = usize> {
 /// Whether a built-in header may declare a word.
 pub fn has(word: &str) -> bool {
     parts_of(word).next().is_some()
+}
+
+/// The names of the parts that some words call for.
+pub fn parts(words: &Words<'_>) -> Words<'static> {
+    words.iter().flat_map(|word| parts_of(word)).map(|index| PARTS.parts[index].name).collect()
+}
+
+/// Whether a file declares for itself what a part would.
+pub fn clashes(name: &str, selection: &Selection<'_>) -> bool {
+    let mut words =
+        PARTS.parts.iter().filter(|it| it.name == name).flat_map(|it| it.field("clashes"));
+    words.any(|word| selection.declared.contains(word))
+}
+
+/// Whether the built-in headers may have a word in `std`.
+pub fn is_standard(word: &str) -> bool {
+    let mut texts = TEXTS.iter().filter(|(name, _)| name.starts_with("std_") || *name == "prelude");
+    let stem = word.strip_suffix("_t").or(word.strip_suffix("_v")).unwrap_or(word);
+    parts_of(word).any(|index| matches!(PARTS.parts[index].name, "integers" | "std_math"))
+        || texts.any(|(_, text)| {
+            text.split(|it: char| !it.is_alphanumeric() && it != '_')
+                .any(|it| it == word || it == stem)
+        })
 }
 
 /// A name that the dialect answers to in an `#include`.
@@ -119,35 +144,39 @@ impl Library {
         selection: &Selection<'_>,
         included: &BTreeSet<String>,
         architecture: Option<&str>,
+        plan: Plan,
     ) -> Self {
-        let mentioned: BTreeSet<_> =
-            selection.mentions.all.iter().flat_map(|it| parts_of(it)).collect();
-        let (mut prelude, mut in_place) = (include("prelude"), Vec::new());
-        for (index, part) in PARTS.parts.iter().enumerate() {
+        let (mut prelude, mut in_place) =
+            (plan.opening.to_owned() + &include("prelude"), Vec::new());
+        for part in PARTS.parts.iter().filter(|part| !plan.replaced.contains(&part.name)) {
             let is = |flag| part.field("is").any(|it| it == flag);
             let is_included = || included.iter().any(|name| part.answers_to(name));
             let may_be_hidden = selection.is_open && (is("built-in") || is_included());
-            let is_used = (mentioned.contains(&index) || may_be_hidden || is("always"))
+            let is_used = (selection.parts.contains(part.name) || may_be_hidden || is("always"))
                 && part.field("needs").all(|word| selection.mentions.all.contains(word));
-            let clashes = part.field("clashes").any(|word| selection.declared.contains(word));
-            if is_used && (clashes || is("in-place")) {
+            if is_used && (clashes(part.name, selection) || is("in-place")) {
                 in_place.push(part);
             } else if is_used {
                 prelude += &include(part.name);
             }
         }
+        prelude += &plan.prelude;
         if let Some(number) = architecture {
             let define = format!("#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {number}");
             _ = writeln!(prelude, "#ifndef __OFFHAND_NVIDIA__\n{define}\n#endif");
         }
 
         let mut headers = vec![(PRELUDE.to_owned(), prelude)];
-        for name in included {
+        for name in included
+            .iter()
+            .filter(|it| !plan.passed.contains(*it) && !plan.headers.contains_key(*it))
+        {
             let parts = in_place.iter().filter(|part| part.answers_to(name));
             let text: String = parts.map(|part| include(part.name)).collect();
             // hipRTC refuses a header with no text.
             headers.push((name.clone(), text + "\n"));
         }
+        headers.extend(plan.headers);
         let mut next = 0;
         while let Some((_, text)) = headers.get(next) {
             let names = text.lines().filter_map(|line| line.strip_prefix("#include <offhand/"));

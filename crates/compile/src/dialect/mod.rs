@@ -14,8 +14,9 @@ mod rewrite;
 mod select;
 #[cfg(test)]
 mod tests;
+mod toolkit;
 
-use offhand_core::{CompileRequest, Compiled, Compiler};
+use offhand_core::{CompileRequest, Compiled, Compiler, Error, ErrorKind};
 
 use crate::source::Prepared;
 use crate::{Source, cache, declarations, signature};
@@ -23,6 +24,7 @@ use contents::Contents;
 use library::Library;
 use offhand_core::Result;
 use select::Selection;
+use toolkit::{Plan, Use};
 
 /// The header that comes before every user's file. Its text depends on the file.
 pub const PRELUDE: &str = "offhand/dialect.h";
@@ -33,12 +35,12 @@ pub fn compile(
     source: &Prepared,
     name_expressions: &[String],
 ) -> Result<Compiled> {
-    run(compiler, source, &Unit::new(source, name_expressions), name_expressions)
+    run(compiler, source, name_expressions, name_expressions)
 }
 
 /// Compiles the declarations that some names may need, without using the names.
 pub fn check(compiler: &dyn Compiler, source: &Prepared, names: &[String]) -> Result<()> {
-    run(compiler, source, &Unit::new(source, names), &[]).map(drop)
+    run(compiler, source, names, &[]).map(drop)
 }
 
 /// The static variables of the functions that some kernels reach, whether or not an image has them.
@@ -52,21 +54,85 @@ pub fn written_statics(source: &Prepared, kernels: &[String]) -> Vec<String> {
     kept.flat_map(|(item, _)| declarations::written_statics(&contents, item)).collect()
 }
 
+/// A file that NVIDIA's headers refuse may be one that ours take, and the other way round.
 fn run(
     compiler: &dyn Compiler,
     source: &Prepared,
-    unit: &Unit,
+    wanted: &[String],
     name_expressions: &[String],
 ) -> Result<Compiled> {
-    let headers = unit.headers.iter().map(|(name, text)| (name.as_str(), text.as_str()));
-    let request = CompileRequest {
-        file_name: &source.file_name,
-        source: &unit.source,
-        headers: &headers.chain([signature::HEADER]).collect::<Vec<_>>(),
-        options: &unit.options,
-        name_expressions,
+    let contents = Contents::new(&source.files).with(&source.expansions);
+    let (selection, included) = (Selection::new(&contents, wanted), &source.files.built_in);
+    let unit = Unit::new(source, &contents, &selection);
+    let options = [&unit.options[..], &compiler.spell(&source.code)].concat();
+    let library = |plan| Library::new(&selection, included, unit.architecture.as_deref(), plan);
+    let own = library(Plan::default());
+    let own = unit.headers(&own);
+    let (file_name, source) = (&*source.file_name, &*unit.source);
+    let request =
+        CompileRequest { file_name, source, headers: &own, options: &options, name_expressions };
+    let Some(installed) = compiler.vendor_headers() else {
+        return cache::compile(compiler, &request);
     };
-    cache::compile(compiler, &request)
+
+    let usage = toolkit::use_by(&selection, included);
+    let outcome = match Plan::new(installed, &selection, included).map(library) {
+        None => cache::compile(compiler, &request),
+        Some(theirs) => {
+            let theirs = CompileRequest { headers: &unit.headers(&theirs), ..request };
+            let (first, second) =
+                if usage == Use::Mentioned { (theirs, request) } else { (request, theirs) };
+            let reports_second = (usage == Use::Mentioned) == installed.install.is_some();
+            cache::compile(&Fallback::new(compiler, &second, reports_second), &first)
+        }
+    };
+    outcome.map_err(|error| match &installed.install {
+        Some(command) if error.kind() == ErrorKind::Compile && usage != Use::None => {
+            let hint = format!(
+                "For NVIDIA's own headers, which have more than Offhand's, run `{command}`"
+            );
+            Error::new(error.kind(), format!("{}\n{hint}", error.message()))
+                .with_native_code(error.native_code().unwrap_or_default())
+        }
+        _ => error,
+    })
+}
+
+/// A compiler that tries a second request when the first is refused. The cache keeps either result
+/// under the first, so a refusal is paid for once.
+struct Fallback<'a> {
+    compiler: &'a dyn Compiler,
+    second: &'a CompileRequest<'a>,
+    /// Whose error is given when both fail.
+    reports_second: bool,
+    identity: String,
+}
+
+impl<'a> Fallback<'a> {
+    fn new(
+        compiler: &'a dyn Compiler,
+        second: &'a CompileRequest<'a>,
+        reports_second: bool,
+    ) -> Self {
+        let identity = format!("{:032x}", cache::key(compiler, second));
+        Self { compiler, second, reports_second, identity }
+    }
+}
+
+impl Compiler for Fallback<'_> {
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn compile(&self, request: &CompileRequest<'_>) -> Result<Compiled> {
+        match self.compiler.compile(request) {
+            Err(first) if first.kind() == ErrorKind::Compile => {
+                (self.compiler.compile(self.second))
+                    .map_err(|second| if self.reports_second { second } else { first })
+            }
+            outcome => outcome,
+        }
+    }
 }
 
 impl Source {
@@ -86,27 +152,29 @@ impl Source {
     }
 }
 
-/// What a compiler gets in place of the user's request.
+/// What a compiler gets in place of the user's files.
 struct Unit {
     source: String,
-    headers: Vec<(String, String)>,
+    included: Vec<(String, String)>,
     options: Vec<String>,
+    /// What `__CUDA_ARCH__` should be where there is no NVIDIA GPU to decide it.
+    architecture: Option<String>,
 }
 
 impl Unit {
-    fn new(source: &Prepared, name_expressions: &[String]) -> Self {
-        let files = &source.files;
-        let contents = Contents::new(files).with(&source.expansions);
-        let selection = Selection::new(&contents, name_expressions);
-        let mut texts = rewrite::rewrite(&contents, &selection.is_kept).into_iter();
-
+    fn new(source: &Prepared, contents: &Contents<'_>, selection: &Selection<'_>) -> Self {
+        let mut texts = rewrite::rewrite(contents, &selection.is_kept).into_iter();
         let mut options = source.options.clone();
         let chosen = options.extract_if(.., |option| option.starts_with("-D__CUDA_ARCH__=")).last();
-        let architecture = chosen.as_ref().and_then(|option| Some(option.split_once('=')?.1));
-        let library = Library::new(&selection, &files.built_in, architecture);
-        let source = texts.next().unwrap_or_default();
-        let own = texts.zip(1..).map(|(text, index)| (files::alias(index), text));
-        let own = own.chain(files.generated.iter().cloned());
-        Self { source, headers: library.headers.into_iter().chain(own).collect(), options }
+        let architecture = chosen.and_then(|option| Some(option.split_once('=')?.1.to_owned()));
+        let text = texts.next().unwrap_or_default();
+        let included = texts.zip(1..).map(|(text, index)| (files::alias(index), text));
+        let included = included.chain(source.files.generated.iter().cloned()).collect();
+        Self { source: text, included, options, architecture }
+    }
+
+    fn headers<'a>(&'a self, library: &'a Library) -> Vec<(&'a str, &'a str)> {
+        let all = library.headers.iter().chain(&self.included);
+        all.map(|(name, text)| (name.as_str(), text.as_str())).chain([signature::HEADER]).collect()
     }
 }

@@ -19,6 +19,8 @@ pub struct Selection<'a> {
     pub is_kept: Vec<bool>,
     /// What the items that stay mention.
     pub mentions: Mentions<'a>,
+    /// The built-in parts that they call for.
+    pub parts: Words<'static>,
     /// What the files declare at namespace scope. It has `std` if they add to that.
     pub declared: Words<'a>,
     /// The compiler may see words that are not in `mentions`.
@@ -80,6 +82,7 @@ impl<'a> Selection<'a> {
         mentions.all.extend(conditions.all);
         Self {
             is_open: files.is_partial || mentions.all.contains(PASTE),
+            parts: library::parts(&mentions.all),
             is_kept,
             mentions,
             declared,

@@ -7,15 +7,20 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::syntax::{Kind, outline, split};
 
-fn unit(text: &str, kernel: &str) -> Unit {
+/// The source as a compiler gets it, and the text of the header before it.
+fn unit(text: &str, kernel: &str) -> (String, String) {
     let names = Vec::from_iter((!kernel.is_empty()).then(|| format!("&{kernel}")));
-    Unit::new(&Prepared::new(Source::new(text)).unwrap(), &names)
+    let source = Prepared::new(Source::new(text)).unwrap();
+    let contents = Contents::new(&source.files).with(&source.expansions);
+    let selection = Selection::new(&contents, &names);
+    let mut library = Library::new(&selection, &source.files.built_in, None, Plan::default());
+    (Unit::new(&source, &contents, &selection).source, library.headers.remove(0).1)
 }
 
 /// Checks that exactly the lines that end in `// drop` lose their code.
 #[track_caller]
 fn assert_drops(kernel: &str, text: &str) {
-    let source = unit(text, kernel).source;
+    let source = unit(text, kernel).0;
     let lines = source.split_once("#line 1\n").unwrap().1.lines();
     for (before, after) in text.lines().zip(lines) {
         assert_eq!(
@@ -26,7 +31,7 @@ fn assert_drops(kernel: &str, text: &str) {
 }
 
 fn parts(text: &str) -> Vec<String> {
-    let prelude = unit(text, "").headers.remove(0).1;
+    let prelude = unit(text, "").1;
     prelude.lines().map(|line| line.replace("#include <offhand/", "").replace(".h>", "")).collect()
 }
 
@@ -86,6 +91,7 @@ fn host_code_goes_even_when_a_kernel_uses_its_name() {
         Grid::operator bool() const { throw 1; } // drop
         std::ostream& operator<<(std::ostream& out, Grid g) { return out; } // drop
         __device__ int operator+(Grid a, Grid b) { return 1; }
+        __host__ int area() { return 1; } // drop
         __device__ int area(int rows, bool reset) { return rows * width; }
         __global__ void k(float* x, float scale, Grid check) { *x = area(scale, 0) * check.size(); }
         int main() { k<<<1, 1>>>(0, 0, 0); } // drop
@@ -199,8 +205,7 @@ fn deep_and_long_files_need_no_stack_and_no_repeated_passes() {
         "else if (v == 1) v = 2;".repeat(COUNT) + "}",
     ];
     let small_stack = std::thread::Builder::new().stack_size(512 << 10);
-    let source =
-        small_stack.spawn(move || unit(&text.join("\n"), "k").source).unwrap().join().unwrap();
+    let source = small_stack.spawn(move || unit(&text.join("\n"), "k").0).unwrap().join().unwrap();
     assert_eq!((source.matches("int f").count(), source.matches("int h").count()), (COUNT, 1));
 }
 
@@ -278,7 +283,7 @@ proptest! {
          volatile asm \"a.b\" __global__ __device__ cudaFree".split(' ')
     )), 0..40)) {
         let text = pieces.join(" ");
-        let source = unit(&text, "k").source;
+        let source = unit(&text, "k").0;
         let lines = source.split_once("#line 1\n").unwrap().1.matches('\n').count();
         prop_assert_eq!(lines, text.matches('\n').count() + 2);
     }

@@ -12,7 +12,7 @@ use super::tokens::Tokens;
 /// Words whose parentheses are not a parameter list.
 const NOT_NAMES: &str = "__attribute__ __declspec __launch_bounds__ __maxnreg__ __cluster_dims__ \
     __align__ __builtin_align__ alignas decltype noexcept throw sizeof __typeof__ asm __asm__ \
-    _Pragma __offhand_bounds";
+    _Pragma requires __offhand_bounds";
 const DEVICE: [&str; 6] =
     ["__global__", "__device__", "__constant__", "__shared__", "__managed__", "__forceinline__"];
 /// Scopes that nest deeper are not looked into.

@@ -14,7 +14,7 @@ use super::variable::Place;
 use super::{Kernel, Source, Variable};
 use crate::device::DeviceState;
 use crate::stream::Mode;
-use crate::{Device, Result};
+use crate::{Device, Result, VendorHeaders};
 
 /// The kernels and variables of a source file or an image, on one device. Clones share them.
 ///
@@ -42,6 +42,12 @@ pub(super) enum Contents {
 }
 
 impl Device {
+    /// The vendor's own headers that source gets on this device, or `None` where it always gets
+    /// Offhand's. It loads the compiler, and fails if there is none.
+    pub fn vendor_headers(&self) -> Result<Option<VendorHeaders>> {
+        self.0.operation("compile", || Ok(self.0.compiler()?.vendor_headers().cloned()))
+    }
+
     /// Takes CUDA or HIP C++. The compiler runs when a kernel or a variable is asked for.
     pub fn compile(&self, source: impl Into<Source>) -> Result<Module> {
         self.0.operation("compile", || {

@@ -1,6 +1,6 @@
 //! Sources, names and signatures.
 
-use offhand::{ErrorKind, Launch, Passing, Scalar, Source, Type};
+use offhand::{ErrorKind, Launch, Passing, Scalar, Source, Standard, Type};
 
 use crate::harness::refused;
 
@@ -77,6 +77,14 @@ cases! {
         unsafe { stream.launch(&kernels[0], Launch::new(1, 1), (&mut real,))? };
         unsafe { stream.launch(&kernels[1], Launch::new(1, 1), (&mut whole, 7))? };
         assert_eq!((stream.download(&real)?, stream.download(&whole)?), (vec![1.0], vec![7]));
+    }
+
+    fn the_standard_can_be_chosen_and_a_wild_register_limit_is_refused(device) {
+        let source = Source::new("#if __cplusplus < 202002L\n#error\n#endif\ntemplate <class T> __global__ void k(T*) {}");
+        refused(device.compile(source.clone())?.kernel("k<int>"), ErrorKind::Compile);
+        let tuned = source.standard(Standard::Cpp20).fast_math(true).line_info(true).register_limit(64);
+        device.compile(tuned.clone())?.kernel("k<int>")?;
+        refused(device.compile(tuned.register_limit(256)), ErrorKind::InvalidArgument);
     }
 
     fn a_file_finds_its_headers_and_defines(device) {

@@ -13,11 +13,20 @@
   __OFFHAND_INTEGER_TYPES(_least##_N, _T) \
   __OFFHAND_INTEGER_TYPES(_fast##_N, _Fast)
 __OFFHAND_INTEGER_WIDTH(8, char, char)
+#ifdef __OFFHAND_TOOLKIT__
+// NVIDIA's headers define them again, like this.
+__OFFHAND_INTEGER_WIDTH(16, short, short)
+__OFFHAND_INTEGER_WIDTH(32, int, int)
+__OFFHAND_INTEGER_WIDTH(64, long long, long long)
+__OFFHAND_INTEGER_TYPES(ptr, long long)
+__OFFHAND_INTEGER_TYPES(max, long long)
+#else
 __OFFHAND_INTEGER_WIDTH(16, short, long)
 __OFFHAND_INTEGER_WIDTH(32, int, long)
 __OFFHAND_INTEGER_WIDTH(64, long, long)
 __OFFHAND_INTEGER_TYPES(ptr, long)
 __OFFHAND_INTEGER_TYPES(max, long)
+#endif
 typedef long ssize_t;
 
 #define INT8_MIN (-INT8_MAX - 1)

@@ -44,10 +44,15 @@
 #define DBL_MAX 0x1.fffffffffffffp1023
 
 #ifdef __OFFHAND_NVIDIA__
-// NVRTC has no built-in for these, and refuses other ways to make them constants.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000))
+#define NAN (__builtin_bit_cast(float, 0x7fffffff))
+#else
+// An older NVRTC refuses other ways to make them constants.
 #pragma nv_diag_suppress 39, 222
 #define INFINITY (1.0f / 0.0f)
 #define NAN (0.0f / 0.0f)
+#endif
 #else
 #define INFINITY (__builtin_inff())
 #define NAN (__builtin_nanf(""))

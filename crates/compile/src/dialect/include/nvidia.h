@@ -7,8 +7,15 @@
 #define __shfl_down(...) __shfl_down_sync(__activemask(), __VA_ARGS__)
 #define __shfl_xor(...) __shfl_xor_sync(__activemask(), __VA_ARGS__)
 #define __ballot(...) __ballot_sync(__activemask(), __VA_ARGS__)
-#define __any(...) __any_sync(__activemask(), __VA_ARGS__)
-#define __all(...) __all_sync(__activemask(), __VA_ARGS__)
+// libcu++ has types of these two names.
+#define __any __offhand_any
+#define __all __offhand_all
+__OFFHAND_FN int __any(int predicate) { return __any_sync(__activemask(), predicate); }
+__OFFHAND_FN int __all(int predicate) { return __all_sync(__activemask(), predicate); }
+
+// nvcc has these from the host's compiler.
+#define __linux__ 1
+#define __unix__ 1
 
 // GCC's spellings, which nvcc takes.
 #define __extension__

@@ -30,7 +30,9 @@
 #endif
 
 #include <offhand/limits.h>
+#ifndef __OFFHAND_NVIDIA__
 #include <offhand/unsupported.h>
+#endif
 
 #ifdef __OFFHAND_HAS_PTX__
 #define __OFFHAND_PTX(...) __VA_ARGS__

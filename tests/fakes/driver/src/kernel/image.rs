@@ -36,6 +36,7 @@ impl Image {
     /// The bytes that a compiler hands out, with their final NUL.
     pub fn write(&self) -> Vec<u8> {
         let mut text = format!("{COMMENT}{}\n", serde_json::to_string(self).expect("plain data"));
+        text += ".version 8.0 .target sm_80 .address_size 64\n";
         let file = object::File::parse(&*self.binary.code).expect("the host's compiler made it");
         let is_variable = |symbol: &object::Symbol<'_, '_>| {
             let section = symbol.section_index().and_then(|at| file.section_by_index(at).ok());
@@ -45,7 +46,8 @@ impl Image {
             })
         };
         for symbol in file.symbols().filter(|symbol| symbol.size() > 0).filter(is_variable) {
-            text += &format!(".global .b8 {}[{}];\n", symbol.name().unwrap_or("_"), symbol.size());
+            let name = symbol.name().unwrap_or("unnamed").replace('.', "$");
+            text += &format!(".global .b8 {name}[{}];\n", symbol.size());
         }
         (text + "\0").into_bytes()
     }
@@ -67,6 +69,7 @@ impl Image {
                         .parse::<u32>()
                         .is_ok_and(|number| Some(number) <= own.parse().ok())
             }
+            (None, Some(_)) => image.target.trim_end_matches('a') == own,
             _ => image.target.split(':').all(|part| own.split(':').any(|has| has == part)),
         };
         if fits { Ok(image) } else { Err(NO_BINARY_FOR_GPU) }

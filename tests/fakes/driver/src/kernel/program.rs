@@ -118,15 +118,17 @@ fn sort_options(
             _ if option.starts_with("-D") || option.starts_with("-I") => {
                 options.push(option.clone())
             }
+            (_, Some(("--std" | "-std", standard))) => options.push(format!("-std={standard}")),
             (Vendor::Rocm, _) if option == "-MF" => _ = given.next(),
             _ if harmless.any(|start| option.starts_with(start)) => {}
             _ => return Err(format!("error: unrecognized option {option}")),
         }
     }
     let is_known = match vendor {
-        Vendor::Cuda => CAPABILITIES
-            .iter()
-            .any(|n| [format!("sm_{n}"), format!("compute_{n}")].contains(&target.into())),
+        Vendor::Cuda => CAPABILITIES.iter().any(|n| {
+            [format!("sm_{n}"), format!("compute_{n}")]
+                .contains(&target.strip_suffix('a').filter(|_| *n >= 90).unwrap_or(target).into())
+        }),
         Vendor::Rocm => {
             let processor = format!("--{}", target.split(':').next().unwrap_or_default());
             AMD_TARGETS.iter().any(|name| name.to_bytes().ends_with(processor.as_bytes()))
