@@ -89,3 +89,32 @@ fn cut(pattern: &[i64], lanes: Range<usize>, unit: Unit) -> Vec<Piece> {
         numbers.iter().map(|it| ((it - start) / unit.element_bytes) as u32).collect(),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layouts(offset: impl Fn(i64) -> i64, elements: i64, is_store: bool) -> Vec<Layout> {
+        let (pattern, unit) = (Vec::from_iter((0..32).map(offset)), Unit { element_bytes: 4, elements, is_store });
+        plan(&pattern, 1, unit).into_iter().map(|piece| piece.layout).collect()
+    }
+
+    #[test]
+    fn rows_are_runs_and_columns_are_single_lanes() {
+        assert_eq!(layouts(|lane| 16 * lane, 4, true), [Layout::Run]);
+        assert_eq!(layouts(|lane| lane / 16 * 4096 + lane % 16 * 4, 1, false), [Layout::Run, Layout::Run]);
+        assert_eq!(layouts(|lane| 4096 * lane, 1, false), vec![Layout::Same; 32]);
+    }
+
+    #[test]
+    fn a_small_stride_is_a_span() {
+        let span = Layout::Span((0..16).map(|lane| 3 * lane).collect());
+        assert_eq!(layouts(|lane| 12 * lane, 1, true), [span.clone(), span]);
+    }
+
+    #[test]
+    fn lanes_that_overlap_are_loaded_together_and_stored_apart() {
+        assert_eq!(layouts(|lane| lane / 2 * 4, 1, false).len(), 2);
+        assert!(layouts(|lane| lane / 2 * 4, 1, true).iter().all(|it| *it == Layout::Same));
+    }
+}

@@ -188,3 +188,6 @@ fn count_at_barriers(fragments: &mut [Fragment], arrivals: &mut [u32]) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,1 +1,0 @@
-//! Each pass alone.
