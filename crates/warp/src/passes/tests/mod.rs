@@ -20,7 +20,7 @@ fn lowered(before: &str, body: &str) -> Vec<Function> {
           ret;
         }}"
     );
-    lower::lower(&ptx::Module::parse(text.as_bytes()).unwrap(), "k").unwrap()
+    lower::lower(&ptx::Module::parse(&text).unwrap(), "k").unwrap()
 }
 
 fn compiled(block: [u32; 3], body: &str) -> (Kernel, Divergence) {
