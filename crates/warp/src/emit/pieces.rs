@@ -95,14 +95,18 @@ mod tests {
     use super::*;
 
     fn layouts(offset: impl Fn(i64) -> i64, elements: i64, is_store: bool) -> Vec<Layout> {
-        let (pattern, unit) = (Vec::from_iter((0..32).map(offset)), Unit { element_bytes: 4, elements, is_store });
+        let (pattern, unit) =
+            (Vec::from_iter((0..32).map(offset)), Unit { element_bytes: 4, elements, is_store });
         plan(&pattern, 1, unit).into_iter().map(|piece| piece.layout).collect()
     }
 
     #[test]
     fn rows_are_runs_and_columns_are_single_lanes() {
         assert_eq!(layouts(|lane| 16 * lane, 4, true), [Layout::Run]);
-        assert_eq!(layouts(|lane| lane / 16 * 4096 + lane % 16 * 4, 1, false), [Layout::Run, Layout::Run]);
+        assert_eq!(
+            layouts(|lane| lane / 16 * 4096 + lane % 16 * 4, 1, false),
+            [Layout::Run, Layout::Run]
+        );
         assert_eq!(layouts(|lane| 4096 * lane, 1, false), vec![Layout::Same; 32]);
     }
 

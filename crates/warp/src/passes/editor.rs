@@ -156,6 +156,7 @@ impl Compute for Editor<'_> {
             }
             _ => args.iter().all(|arg| self.facts[arg.index()].block == BlockId::ENTRY),
         };
+        debug_assert!(is_of_block || self.block != BlockId::ENTRY, "{op:?} is in the entry");
         let block = if is_of_block { BlockId::ENTRY } else { self.block };
         let value = self.function.value(kind);
         let inst = Inst::new(op, args, &[value]);

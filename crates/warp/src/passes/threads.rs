@@ -82,6 +82,11 @@ fn meaning(e: &mut Editor<'_>, input: Input, groups: Groups) -> Value {
         Some(size) => e.constant(Type::B32, size[axis].into()),
         None => e.input(Input::BlockSize(axis as u8)),
     });
+    match input {
+        Input::BlockSize(axis) => return size[usize::from(axis)],
+        _ if input.is_of_block() => return e.input(input),
+        _ => {}
+    }
     let row = groups.block.map_or(size[0], |size| e.constant(Type::B32, groups.row(size).into()));
     let group = if groups.most() == 1 { e.constant(Type::B32, 0) } else { e.input(Input::Group) };
     let (first, lane) = (e.binary_with(Mul, group, groups.width.into()), e.input(Input::Lane));
@@ -93,7 +98,6 @@ fn meaning(e: &mut Editor<'_>, input: Input, groups: Groups) -> Value {
     };
     let is_flat = e.bits(size[2]) == Some(1);
     match input {
-        Input::BlockSize(axis) => size[usize::from(axis)],
         Input::ThreadIndex(0) => x,
         Input::ThreadIndex(1) if is_flat => row_number,
         Input::ThreadIndex(1) => e.binary(Rem(Unsigned), row_number, size[1]),

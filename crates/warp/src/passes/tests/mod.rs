@@ -113,7 +113,10 @@ fn an_index_is_proved_guessed_or_left_alone() {
         let (Kernel { function, .. }, _) = compiled([256, 1, 1], &format!("{index} {STORE}"));
         stores(&function)[0].op
     };
-    assert!(matches!(address("mov.u32 %r3, %ctaid.x; mad.lo.u32 %r2, %r3, 256, %r1;"), Op::Spread(_)));
+    assert!(matches!(
+        address("mov.u32 %r3, %ctaid.x; mad.lo.u32 %r2, %r3, 256, %r1;"),
+        Op::Spread(_)
+    ));
     assert!(matches!(address("add.u32 %r2, %r1, %r0;"), Op::Guess(_)));
     assert!(matches!(address("rem.s32 %r2, %r1, %r0;"), Op::Guess(_)));
     assert_eq!(address("mul.lo.u32 %r2, %r1, %r1; mul.lo.u32 %r2, %r2, %r0;"), Op::Indexed(4));
@@ -141,7 +144,9 @@ fn a_grid_stride_loop_keeps_its_shape_and_takes_steps() {
 
 #[test]
 fn only_a_loop_that_branches_on_what_others_write_polls() {
-    for (load, tested, polls) in [("ld.volatile", "%r3", 1), ("ld.volatile", "%r2", 0), ("ld", "%r3", 0)] {
+    for (load, tested, polls) in
+        [("ld.volatile", "%r3", 1), ("ld.volatile", "%r2", 0), ("ld", "%r3", 0)]
+    {
         let body = format!(
             "L: {load}.global.u32 %r3, [%d0]; add.u32 %r2, %r2, 1; setp.lt.u32 %p0, {tested}, %r0; @%p0 bra L;"
         );

@@ -43,13 +43,19 @@ fn expression(b: &mut Builder<'_>, rng: &mut Rng, kind: Type, depth: u32) -> Val
         0 => b.binary_with(Shl, x, rng.u64(..6)),
         1 => b.binary_with(Shr(sign), x, [rng.u64(..8), rng.u64(..70)][rng.usize(..2)]),
         2 => {
-            let ops = [Compare::Equal, Compare::NotEqual, Compare::Less(sign), Compare::LessOrEqual(sign)];
+            let ops = [
+                Compare::Equal,
+                Compare::NotEqual,
+                Compare::Less(sign),
+                Compare::LessOrEqual(sign),
+            ];
             let (holds, other) = (b.compare(ops[rng.usize(..4)], x, y), operand(b, rng));
             let near = b.binary(Add, x, other);
             b.select(holds, near, x)
         }
         _ => {
-            let ops = [Add, Sub, Mul, Div(sign), Rem(sign), Min(sign), Max(sign), And, And, Or, Xor];
+            let ops =
+                [Add, Sub, Mul, Div(sign), Rem(sign), Min(sign), Max(sign), And, And, Or, Xor];
             b.binary(ops[rng.usize(..ops.len())], x, y)
         }
     }
@@ -61,10 +67,12 @@ fn address(function: &Function, arguments: &[u64], lane: usize, width: usize) ->
     for inst in function.insts() {
         let args = Vec::from_iter(inst.args.iter().map(|arg| values[arg.index()]));
         let spread = |pattern: u32, bases: &[u64]| {
-            bases[lane * bases.len() / width].wrapping_add_signed(function.patterns[pattern as usize][lane])
+            bases[lane * bases.len() / width]
+                .wrapping_add_signed(function.patterns[pattern as usize][lane])
         };
         let Some(&result) = inst.results.first() else { return (args[0], has_shape) };
-        has_shape = matches!(inst.op, Op::Spread(_)) || matches!(inst.op, Op::Guess(_) if args[1] == 1);
+        has_shape =
+            matches!(inst.op, Op::Spread(_)) || matches!(inst.op, Op::Guess(_) if args[1] == 1);
         values[result.index()] = function.type_of(result).unsigned(match inst.op {
             Op::Const(bits) => bits,
             Op::Input(_) => lane as u64,
@@ -72,8 +80,13 @@ fn address(function: &Function, arguments: &[u64], lane: usize, width: usize) ->
             Op::Spread(pattern) => spread(pattern, &args),
             Op::Guess(pattern) if has_shape => spread(pattern, &args[2..]),
             Op::Guess(_) => args[0],
-            Op::Indexed(scale) => args[0].wrapping_add_signed(function.type_of(inst.args[1]).signed(args[1]).wrapping_mul(scale)),
-            op => fold::evaluate(op, &args, function.type_of(inst.args[0]), function.type_of(result)).unwrap(),
+            Op::Indexed(scale) => args[0].wrapping_add_signed(
+                function.type_of(inst.args[1]).signed(args[1]).wrapping_mul(scale),
+            ),
+            op => {
+                fold::evaluate(op, &args, function.type_of(inst.args[0]), function.type_of(result))
+                    .unwrap()
+            }
         });
     }
     panic!("no store in {function}")
@@ -99,8 +112,13 @@ fn shapes_hold_wherever_their_guards_do() {
         for _ in 0..6 {
             let arguments = [(); ARGUMENTS as usize].map(|()| number(rng));
             for lane in 0..width as usize {
-                let [wanted, got] = [&before, &after].map(|it| address(it, &arguments, lane, width as usize));
-                assert_eq!(wanted.0, got.0, "seed {seed}, lane {lane}, {arguments:x?}\n{before}\n{after}{:?}", after.patterns);
+                let [wanted, got] =
+                    [&before, &after].map(|it| address(it, &arguments, lane, width as usize));
+                assert_eq!(
+                    wanted.0, got.0,
+                    "seed {seed}, lane {lane}, {arguments:x?}\n{before}\n{after}{:?}",
+                    after.patterns
+                );
                 (tried, shaped) = (tried + 1, shaped + usize::from(got.1));
             }
         }
