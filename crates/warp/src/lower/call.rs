@@ -99,7 +99,7 @@ fn supplied<'a>(
         "free" => (Service::Free, 1),
         "__assertfail" => (Service::Assert, 4),
         _ => {
-            let value = math::call(step.code, name, arguments)
+            let value = math::call(name, arguments)
                 .ok_or_else(|| format!("the function {name:.200} is not defined"))?;
             return match types(&value) == results {
                 true => Ok(value),

@@ -118,9 +118,10 @@ fn pack(step: &Step) -> Lowered {
     let (letter, bits) = step.required("u16 s16 u8 s8 u4 s4 u2 s2")?.split_at(1);
     let sign = if letter == "s" { Sign::Signed } else { Sign::Unsigned };
     let bits: u64 = bits.parse().expect("the words end in numbers");
-    let field = |it: Bits<'_>| it.saturate(sign, bits as u32).value;
-    let [a, b] =
-        step.sources(step.kind("s32")?)?.map(|it| step.code.bits(field(it)) & ((1 << bits) - 1));
+
+    let [a, b] = step
+        .sources(step.kind("s32")?)?
+        .map(|it| it.saturate(sign, bits as u32) & ((1 << bits) - 1));
     let packed = a << bits | b;
     step.result(if bits == 16 {
         packed
@@ -167,15 +168,16 @@ fn from_eight_bits<'a>(step: &Step<'a>, is_e4m3: bool) -> Lowered<Bits<'a>> {
     step.required("rn")?;
     let (bytes, clamp) =
         (step.read(1, ptx::Type { bits: 16, ..WORD })?.parts(Type::B8), clamp(step));
-    let halves = bytes.into_iter().map(|byte| {
-        let bits = byte.to(Type::B16);
-        let value = match is_e4m3 {
-            // As a half's bits they are 256 times too small, since its exponent has a larger bias.
-            true => (Format::Half.widen((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256.0)
-                .unless((bits & 0x7f).equals(0x7f), f64::NAN),
-            false => Format::Half.widen(bits << 8),
-        };
-        Format::Half.nearest(clamp(value))
-    });
-    Ok(join(&Vec::from_iter(halves)))
+    let half = |byte| Format::Half.nearest(clamp(widen_eight_bits(byte, is_e4m3)));
+    Ok(join(&Vec::from_iter(bytes.into_iter().map(half))))
+}
+
+pub fn widen_eight_bits(byte: Bits, is_e4m3: bool) -> Real {
+    let bits = byte.to(Type::B16);
+    if !is_e4m3 {
+        return Format::Half.widen(bits << 8);
+    }
+    // As a half's bits they are 256 times too small, since its exponent has a larger bias.
+    let value = Format::Half.widen((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256.0;
+    value.unless((bits & 0x7f).equals(0x7f), f64::NAN)
 }

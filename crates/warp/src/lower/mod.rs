@@ -18,6 +18,7 @@ mod reach;
 mod rounding;
 mod special;
 mod step;
+mod tensor;
 mod video;
 mod warp;
 
@@ -129,6 +130,9 @@ fn action(instruction: &Instruction) -> Option<Meaning> {
         "redux" => warp::reduce,
         "elect" => warp::elect,
         "activemask" => warp::active_mask,
+        "mma" => tensor::mma,
+        "wmma" => tensor::wmma,
+        "ldmatrix" | "stmatrix" | "movmatrix" => tensor::move_tiles,
         "bra" => control::branch,
         "brx" => control::branch_by_index,
         "ret" | "exit" | "trap" | "brkpt" => control::leave,

@@ -3,7 +3,7 @@
 
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E, PI};
 
-use super::library;
+use super::scalar;
 use crate::ir::{Convert, Sign, Type};
 use crate::lower::code::{Bits, Like, Real};
 
@@ -112,6 +112,24 @@ pub fn log(x: Real) -> Real {
     logarithm(x, |f, n| n.fma(LN_2, (polynomial(f, &SERIES) * f).fma(f, f)))
 }
 
+pub fn log2(x: Real) -> Real {
+    const SERIES: [f64; 9] = [
+        -0.7213475,
+        0.4809019,
+        -0.36067453,
+        0.28846583,
+        -0.24049622,
+        0.20515847,
+        -0.17781928,
+        0.18818888,
+        -0.17731881,
+    ];
+    logarithm(x, |f, n| {
+        let head = f.fma(LOG2_E, n);
+        head + (polynomial(f, &SERIES) * f).fma(f, f.fma(LOG2_E, n - head))
+    })
+}
+
 /// Writes x plus some quarter turns, 0 or 1, as r + n pi, with so many singles' worth of pi.
 pub fn reduce_by_pi(x: Real, quarter_turns: u8, parts: usize) -> (Real, Whole) {
     let whole = match quarter_turns {
@@ -138,7 +156,7 @@ pub fn sine(x: Real, quarter_turns: u8) -> Real {
         result = result.unless(x.equals(0.0), x);
     }
     let name = if quarter_turns == 0 { "sin" } else { "cos" };
-    result.rarely(x.abs().greater(32768.0), || library(name, &[x.to(Type::B64)]).to(Type::B32))
+    result.rarely(x.abs().greater(32768.0), || scalar(name, &[x.to(Type::B64)]).to(Type::B32))
 }
 
 pub fn tanh(x: Real) -> Real {
@@ -175,8 +193,9 @@ pub fn erf(x: Real) -> Real {
     far.unless(size.less(1.0), polynomial(x * x, &NEAR).fma(size, size)).with_sign_of(x)
 }
 
-pub fn erfc(x: Real) -> Real {
-    // (1 + 2x) e^(x^2) erfc(x) - 1, in q = (x - 2) / (x + 2), up to x = 10.1.
+/// w erfc(x sqrt(w)), for a weight of 1 or 1/2.
+pub fn erfc(x: Real, weight: f64) -> Real {
+    // (1 + 2t) e^(t^2) erfc(t) - 1, in q = (t - 2) / (t + 2), up to t = 10.1.
     const SERIES: [f64; 10] = [
         0.2769784,
         -0.092763826,
@@ -189,17 +208,18 @@ pub fn erfc(x: Real) -> Real {
         -0.001237698,
         -0.00040239308,
     ];
-    let size = x.abs().at_most(10.25);
-    let (numerator, denominator) =
-        (polynomial((size - 2.0) / (size + 2.0), &SERIES), size.fma(2.0, 1.0));
+    let size = x.abs().at_most(10.25 / weight.sqrt());
+    let (t, weighted) = (size * weight.sqrt(), size * weight);
+    let (numerator, inverse) =
+        (polynomial(2.0 * t / (t + 2.0) - 1.0, &SERIES), 1.0 / t.fma(2.0, 1.0));
     // Correct the quotient for the rounding of both of its terms.
-    let rough = (numerator + 1.0) / denominator;
-    let remainder = (rough * -2.0).fma(size, 1.0) - rough + numerator;
-    let (scaled, square) = (remainder.fma(rough, rough), size * size);
+    let rough = numerator.fma(inverse, inverse);
+    let remainder = (rough * -2.0).fma(t, 1.0) - rough + numerator;
+    let (scaled, square) = (remainder.fma(inverse, rough) * weight, size * weighted);
     let positive = exponential(-square, [-104.0, 0.0], |exponent| {
         let (r, whole) = reduce_by_ln2(exponent);
-        let r = r - size.fma(size, -square);
+        let r = r - size.fma(weighted, -square);
         ((polynomial(r, &EXP_SERIES) * r).fma(scaled, scaled), whole)
     });
-    positive.unless(x.less(0.0), 2.0 - positive)
+    positive.unless(x.less(0.0), 2.0 * weight - positive)
 }
