@@ -1,7 +1,7 @@
 //! Scratch memory for copies, and the bounds on it.
 
 use offhand_core::MemoryKind;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::tuning::{PIECE_BYTES, PIECES_IN_FLIGHT, RING_BYTES, STAGED_BACKLOG_BYTES};
 use crate::device::DeviceState;
@@ -47,6 +47,11 @@ impl Stream {
             return Ok(());
         }
         let mut generation = self.staging().0.lock();
+        if generation.bytes == 0 {
+            MutexGuard::unlocked(&mut generation, || {
+                self.device_state().shed_staging(self.timeline())
+            })?;
+        }
         generation.bytes += bytes.max(256);
         if generation.bytes <= STAGED_BACKLOG_BYTES {
             return Ok(());

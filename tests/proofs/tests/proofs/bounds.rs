@@ -74,6 +74,22 @@ fn a_producer_that_outruns_its_consumer_holds_a_bounded_backlog() {
 }
 
 #[test]
+fn streams_that_are_dropped_with_staged_uploads_hold_a_bounded_backlog() {
+    Setup::new([]).run(|| {
+        let (device, batch) = (open("host"), vec![1u8; MIB]);
+        let first = device.stream().unwrap();
+        let mut sink = first.zeros::<u8, 1>(MIB).unwrap();
+        let upload = |_| {
+            let stream = device.stream().unwrap();
+            stream.wait(&first.record().unwrap()).unwrap();
+            (0..16).for_each(|_| stream.copy(&batch, &mut sink).unwrap());
+        };
+        let most = peak(&first, (32, 256 * MIB), |_| held(&device), upload);
+        assert!(most <= (256 + 96) * MIB, "{most} bytes");
+    });
+}
+
+#[test]
 fn another_streams_backlog_delays_no_allocation() {
     on_each_backend(|[device, _], _| {
         let [stuck, free] = [(); 2].map(|()| device.stream().unwrap());

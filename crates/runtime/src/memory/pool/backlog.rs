@@ -101,6 +101,14 @@ fn first_half<'a>(all: impl IntoIterator<Item = (&'a Pending, usize)>, bytes: us
 }
 
 impl DeviceState {
+    /// Comes before a stream first stages anything. Its budget bounds its own staging, and this
+    /// bounds that of the dropped streams before it.
+    pub fn shed_staging(&self, stream: &Timeline) -> Result<()> {
+        let request =
+            Request { kind: MemoryKind::Pinned, bytes: 1, alignment: 1, stream: Some(stream) };
+        self.shed_backlog(&mut self.pool.cache.lock(), &request).map(drop)
+    }
+
     /// Comes before the pool grows. If the request's stream is too far ahead, waits for half of its
     /// backlog and returns true.
     pub(super) fn shed_backlog(
@@ -118,8 +126,10 @@ impl DeviceState {
         }
         // A producer may take a new stream for each batch, so a stream answers for older, dropped ones.
         let producers = self.pool.producers.0.lock();
-        backlog.retain(|Span { origin, .. }| {
-            *origin == stream || (1..stream).contains(origin) && !producers.contains(origin)
+        backlog.retain(|span| {
+            // No stream allocates staging, which is its user's.
+            let maker = if span.origin == 0 { span.user() } else { span.origin };
+            maker == stream || (1..stream).contains(&maker) && !producers.contains(&maker)
         });
         drop(producers);
         let own_bytes: usize = backlog.iter().map(|span| weight(span)).sum();
