@@ -1,7 +1,7 @@
 //! Atomic operations and services, which lanes do one after another.
 
 use super::Emitter;
-use super::writer::{Memory, Term, Writer, int, number};
+use super::writer::{Memory, POINTER, Term, Writer, int, number};
 use crate::abi::{Service, Status};
 use crate::ir::{Atomic, Binary, Inst, Sign, Space};
 
@@ -14,7 +14,7 @@ impl Emitter<'_> {
         // One core has the whole block, so only other memory needs the processor's atomics.
         let is_shared_by_cores = space == Space::Generic;
         let (mask, kind) = (self.mask.clone(), operands[0].kind.scalar());
-        let wanted = self.is_used[inst.results[0].index()].then_some(kind);
+        let wanted = self.last_uses[inst.results[0].index()].map(|_| kind);
         let old = if self.lanes.is_varying(inst.args[0]) {
             let at = self.addresses(inst.args[0], space);
             let each = |w: &mut Writer, _: &Term, own: &[Term]| {
@@ -48,13 +48,17 @@ impl Emitter<'_> {
             let term = self.term(*arg);
             self.w.as_int(&term)
         }));
-        let (context, callee) = (self.frame.context.clone(), self.frame.service.text.clone());
+        let (context, signature) = (self.frame.context.clone(), "i64 (i8*, i32, i32, i8*)");
+        let callee = self
+            .w
+            .value(POINTER, format_args!("bitcast {} to {signature}*", self.frame.service))
+            .text;
         let each = |w: &mut Writer, _: &Term, own: &[Term]| {
             let (rank, own) = own.split_last()?;
             let array = w.variable_with(&int(64).times(4).zero());
             for (index, arg) in own.iter().enumerate() {
                 let address = w.offset_by(&array.address, 8 * index);
-                w.line(format_args!("store {arg}, {address}"));
+                w.store(arg, &address, Memory::Stack);
             }
             let result = w.invoke(
                 Some(int(64)),
@@ -101,6 +105,7 @@ impl Writer {
     }
 
     fn compare_exchange(&mut self, address: &Term, expected: &Term, new: &Term) -> Term {
+        let address = self.typed(address, new.kind);
         let pair = self
             .value(new.kind, format_args!("cmpxchg {address}, {expected}, {new} acq_rel acquire"));
         self.value(new.kind, format_args!("extractvalue {{ {}, i1 }} {}, 0", new.kind, pair.text))
@@ -121,9 +126,10 @@ impl Writer {
             self.store(&new, address, Memory::Kernel);
             return old;
         }
+        let pointer = self.typed(address, kind);
         let seen = self.value(
             kind,
-            format_args!("load atomic {kind}, {address} monotonic, align {}", bits / 8),
+            format_args!("load atomic {kind}, {pointer} monotonic, align {}", bits / 8),
         );
         let (expected, again) = (self.variable_with(&seen), self.label());
         self.fall_into(&again);
@@ -153,15 +159,14 @@ impl Writer {
             Atomic::Binary(op) => combining(op).map(|(name, _)| name.trim_start_matches('s')),
             _ => None,
         };
-        match name {
-            Some(name) => self.value(
-                operands[0].kind,
-                format_args!("atomicrmw {name} {address}, {} acq_rel", operands[0]),
-            ),
-            None => self.replace(address, operands[0].kind.bits(), is_shared_by_cores, |w, old| {
+        let kind = operands[0].kind;
+        let Some(name) = name else {
+            return self.replace(address, kind.bits(), is_shared_by_cores, |w, old| {
                 w.updated(op, old, operands)
-            }),
-        }
+            });
+        };
+        let address = self.typed(address, kind);
+        self.value(kind, format_args!("atomicrmw {name} {address}, {} acq_rel", operands[0]))
     }
 
     /// The operations of lanes that have one address, as one access.

@@ -3,11 +3,15 @@
 //! Each block has a mask of the lanes that have come to it, and is passed over if there are none.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::writer::{Memory, Term, number};
 use super::{Emitter, driver};
 use crate::analysis::FINISHED;
-use crate::ir::{BlockId, Edge, End};
+use crate::ir::{BlockId, Edge, End, Inst, Op, Value};
+
+/// How many instructions of a kernel may be written twice.
+pub const SPARE_COPIES: usize = 3000;
 
 fn label(block: BlockId) -> String {
     if block == FINISHED { driver::FINISHED.into() } else { format!("b{}", block.0) }
@@ -44,14 +48,43 @@ impl Emitter<'_> {
         {
             self.w.place(&label(block));
             self.enter(block, meeting_places.contains(&block));
-            for (place, inst) in self.function[block].insts.iter().enumerate() {
-                match self.waits.stop(block, place) {
-                    Some(stop) => self.stop(inst, stop),
-                    None => self.inst(inst),
-                }
+            let (insts, mut start) = (&self.function[block].insts, 0);
+            for (place, stop) in
+                (0..insts.len()).filter_map(|place| Some((place, self.waits.stop(block, place)?)))
+            {
+                self.stretch(start..place);
+                self.stop(&insts[place], stop);
+                start = place + 1;
             }
+            self.stretch(start..insts.len());
             self.end();
         }
+    }
+
+    /// Instructions of the block with no stop among them. Accesses are much faster if every lane
+    /// runs, so where that is not known, they get a copy for when it is so.
+    fn stretch(&mut self, places: Range<usize>) {
+        let insts = &self.function[self.block].insts[places.clone()];
+        let is_masked = |inst: &Inst| {
+            matches!(inst.op, Op::Load(..) | Op::Store(..)) && self.lanes.is_varying(inst.args[0])
+        };
+        if self.is_whole || insts.len() > self.spare_copies || !insts.iter().any(is_masked) {
+            return insts.iter().for_each(|inst| self.inst(inst));
+        }
+        self.spare_copies -= insts.len();
+        let (mask, partial, done) = (self.mask.clone(), self.w.label(), self.w.label());
+        let is_all = self.w.with("icmp eq", &mask, -1);
+        self.w.expect(&is_all, &partial);
+        self.horizon = places.end;
+        for (mask, is_whole, next) in
+            [(number(self.width, -1), true, &partial), (mask, false, &done)]
+        {
+            (self.mask, self.is_whole) = (mask, is_whole);
+            self.on_one_path(|this| insts.iter().for_each(|inst| this.inst(inst)));
+            self.w.jump(&done);
+            self.w.place(next);
+        }
+        self.horizon = usize::MAX;
     }
 
     fn enter(&mut self, block: BlockId, is_meeting_place: bool) {
@@ -85,10 +118,33 @@ impl Emitter<'_> {
     }
 
     /// The running lanes for which a predicate holds.
-    pub(super) fn lanes_where(&mut self, predicate: &Term) -> Term {
-        let all = self.w.widen(predicate, Some(self.width));
-        let bits = self.w.mask(&all);
-        self.w.binary("and", &bits, &self.mask)
+    pub(super) fn lanes_where(&mut self, predicate: Value) -> Term {
+        let Some(Inst { op: Op::Guess(pattern), args, .. }) = self.deferred.get(predicate) else {
+            let all = self.vector(predicate);
+            let bits = self.w.mask(&all);
+            return self.w.binary("and", &bits, &self.mask);
+        };
+        let (guard, slow, done) = (self.term(args[1]), self.w.label(), self.w.label());
+        let (numbers, lanes) = (
+            self.function.patterns[*pattern as usize].iter(),
+            self.width as usize / args[2..].len(),
+        );
+        let mut bits = number(self.width, numbers.rfold(0, |bits, number| bits << 1 | number & 1));
+        for (segment, base) in args[2..].iter().enumerate() {
+            let (base, own) =
+                (self.term(*base), (u64::MAX >> (64 - lanes) << (segment * lanes)) as i64);
+            let flips = self.w.select(&base, &number(self.width, own), &number(self.width, 0));
+            bits = self.w.binary("xor", &bits, &flips);
+        }
+        let guessed = self.w.binary("and", &bits, &self.mask);
+        let result = self.w.variable_with(&guessed);
+        self.w.expect(&guard, &slow);
+        self.w.jump(&done);
+        self.w.place(&slow);
+        let computed = self.on_one_path(|this| this.lanes_where(args[0]));
+        self.w.set(&result, &computed);
+        self.w.fall_into(&done);
+        self.w.get(&result)
     }
 
     fn end(&mut self) {
@@ -96,13 +152,12 @@ impl Emitter<'_> {
         match &function[self.block].end {
             End::Jump(edge) => self.take(&[(edge, mask)]),
             End::Branch(condition, [yes, no]) => {
-                let condition = self.term(*condition);
-                if condition.is_vector() {
-                    let taken = self.lanes_where(&condition);
+                if self.lanes.is_varying(*condition) {
+                    let taken = self.lanes_where(*condition);
                     let rest = self.w.binary("xor", &mask, &taken);
                     return self.take(&[(yes, taken), (no, rest)]);
                 }
-                let otherwise = self.w.label();
+                let (condition, otherwise) = (self.term(*condition), self.w.label());
                 self.w.unless(&condition, &otherwise);
                 self.on_one_path(|this| this.take(&[(yes, mask.clone())]));
                 self.w.place(&otherwise);
@@ -129,7 +184,17 @@ impl Emitter<'_> {
 
     /// Puts lanes at the end of an edge.
     fn arrive(&mut self, edge: &Edge, mask: &Term) {
-        let merges = self.lanes.merges(self.block, edge.to);
+        let (merges, done) = (self.lanes.merges(self.block, edge.to), self.w.label());
+        // In most turns of a loop, no lane leaves it.
+        if merges && self.flow.innermost(self.block).is_some_and(|it| !it.contains(edge.to)) {
+            let is_any = self.w.with("icmp ne", mask, 0);
+            self.w.unless(&is_any, &done);
+        }
+        self.on_one_path(|this| this.pass_arguments(edge, mask, merges));
+        self.w.fall_into(&done);
+    }
+
+    fn pass_arguments(&mut self, edge: &Edge, mask: &Term, merges: bool) {
         for (parameter, arg) in self.function[edge.to].parameters.iter().zip(&edge.args) {
             let (variable, term) = (self.parameter(*parameter), self.integer(*arg));
             let mut term = self.w.widen(&term, variable.kind.lanes);

@@ -1,6 +1,6 @@
 //! The arithmetic that needs C's libraries: math functions, and rounding in a direction.
 
-use super::writer::{Term, Writer, int, number};
+use super::writer::{Memory, Term, Writer, int, number};
 use crate::ir::{Binary, Inexact, Library, Op, Rounding, Type, Unary};
 use crate::{Target, Vectors};
 
@@ -70,8 +70,8 @@ impl Writer {
         let (kind, name) = (args[0].kind, format!("{op:?}.{rounding:?}.{}", args[0].kind.suffix()));
         let pin = |w: &mut Self, term: &Term| {
             let place = w.variable(kind).address;
-            w.line(format_args!("store volatile {term}, {place}"));
-            w.value(kind, format_args!("load volatile {kind}, {place}"))
+            w.store(term, &place, Memory::Pinned);
+            w.load(kind, &place, Memory::Pinned)
         };
         let result =
             self.helper(&name, "noinline", Some(kind), &Vec::from_iter(&args), |w, args| {

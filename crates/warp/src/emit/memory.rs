@@ -175,11 +175,11 @@ impl Emitter<'_> {
         Some(Patterned { space, unit, bases, pieces, is_private })
     }
 
-    /// Whether the processor has such an access with a mask, and it is not slow.
+    /// Whether the processor has such an access with a mask.
     fn takes_mask(&self, unit: Unit) -> bool {
         match self.target.vectors {
             Vectors::Avx512 => true,
-            Vectors::Avx2 => unit.element_bytes >= 4 && !unit.is_store,
+            Vectors::Avx2 => unit.element_bytes >= 4,
             Vectors::Neon => false,
         }
     }
@@ -255,7 +255,10 @@ impl Emitter<'_> {
             let mask = self.w.submask(&self.mask, &piece.lanes);
             if piece.layout == Layout::Run && self.takes_mask(access.unit) {
                 let predicates = self.w.element_mask(&mask, access.unit);
-                return self.w.masked_load(kind, &address, &predicates);
+                return self
+                    .w
+                    .masked(kind, &address, &predicates, None)
+                    .expect("a load has a result");
             }
             address = self.or_spare(&address, &mask);
         }
@@ -305,8 +308,10 @@ impl Emitter<'_> {
         }
         let predicates = self.w.element_mask(&mask, access.unit);
         let predicates = self.w.pick(&predicates, sources);
-        if self.takes_mask(access.unit) || has_gaps && !access.is_private {
-            self.w.masked_store(&data, address, &predicates);
+        if self.target.vectors == Vectors::Avx512
+            || !access.is_private && (has_gaps || self.takes_mask(access.unit))
+        {
+            self.w.masked(data.kind, address, &predicates, Some(&data));
         } else if access.is_private {
             let old = self.w.load(data.kind, address, Memory::Kernel);
             let new = self.w.select(&predicates, &data, &old);

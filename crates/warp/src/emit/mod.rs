@@ -19,7 +19,7 @@ use driver::{Frame, Layout};
 use offhand_core::Result;
 use writer::{POINTER, Term, Variable, Writer, int, number, numbers};
 
-use crate::analysis::{Deferred, Divergence, Homes, Waits};
+use crate::analysis::{Deferred, Divergence, Flow, Homes, Waits};
 use crate::ir::{BlockId, Function, Inst, Op, Value};
 use crate::passes::Kernel;
 use crate::{Target, abi};
@@ -27,6 +27,7 @@ use crate::{Target, abi};
 struct Emitter<'a> {
     w: Writer,
     function: &'a Function,
+    flow: &'a Flow,
     target: Target,
     width: u32,
     lanes: &'a Divergence,
@@ -35,8 +36,7 @@ struct Emitter<'a> {
     homes: &'a Homes,
     layout: &'a Layout,
     frame: Frame,
-    is_used: Vec<bool>,
-    travels: Vec<bool>,
+    last_uses: Vec<Option<(BlockId, usize)>>,
 
     /// The lanes that have come to each block.
     masks: Vec<Variable>,
@@ -46,7 +46,10 @@ struct Emitter<'a> {
     /// The values that are in registers here. Those of the entry always are.
     at_hand: HashMap<Value, Term>,
     order_at_hand: Vec<Value>,
+    /// From this place in the block on, those that are defined now will not be.
+    horizon: usize,
     spare_pieces: usize,
+    spare_copies: usize,
 
     block: BlockId,
     /// The running lanes, as an integer.
@@ -61,7 +64,6 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
     let waits = Waits::of(function, flow, &lanes, groups.most() == 1);
     let homes = Homes::of(function, &deferred, &lanes, &waits, width)?;
     let layout = Layout::of(*groups, &waits, &homes, function.local_bytes)?;
-    let [is_used, travels] = values::uses(function, &deferred);
 
     let mut w = Writer::default();
     let table = Vec::from_iter(layout.plan.table().iter().map(|word| format!("i32 {word}")));
@@ -82,8 +84,10 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
         deferred: &deferred,
         homes: &homes,
         layout: &layout,
-        is_used,
-        travels,
+        last_uses: values::last_uses(function, &deferred),
+        flow,
+        spare_copies: control::SPARE_COPIES,
+        horizon: usize::MAX,
         parameters: HashMap::new(),
         travelling: HashMap::new(),
         at_hand: HashMap::new(),

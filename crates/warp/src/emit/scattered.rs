@@ -5,7 +5,7 @@
 //! once for each kind of access, since a large kernel has hundreds.
 
 use super::pieces::Unit;
-use super::writer::{Kind, Memory, Term, Writer, int, number, numbers};
+use super::writer::{Kind, Memory, Term, Writer, int, numbers};
 
 const CHUNK: u32 = 16;
 
@@ -31,25 +31,6 @@ impl Writer {
             &lanes,
             (0..lanes.lanes() * unit.elements as u32).map(|it| it / unit.elements as u32),
         )
-    }
-
-    pub fn masked_load(&mut self, kind: Kind, address: &Term, predicates: &Term) -> Term {
-        let (name, args) = (
-            format!("llvm.masked.load.{}.p0", kind.suffix()),
-            [address, &number(32, 1), predicates, &kind.zero()],
-        );
-        self.import(Some(kind), &name, &args, &format!(", {}", Memory::Kernel))
-            .expect("it has a result")
-    }
-
-    pub fn masked_store(&mut self, value: &Term, address: &Term, predicates: &Term) {
-        let name = format!("llvm.masked.store.{}.p0", value.kind.suffix());
-        self.import(
-            None,
-            &name,
-            &[value, address, &number(32, 1), predicates],
-            &format!(", {}", Memory::Kernel),
-        );
     }
 
     /// Stores `data` or, with none, loads. The elements of a lane are together in both.
@@ -134,13 +115,8 @@ impl Writer {
                 self.element_at(&first_address, &first_lane, -unit.bytes()),
                 self.element_mask(mask, unit),
             );
-            match data {
-                Some(data) => self.masked_store(data, &address, &predicates),
-                None => {
-                    let loaded = self.masked_load(result.kind, &address, &predicates);
-                    self.set(&result, &loaded);
-                }
-            }
+            let loaded = self.masked(result.kind, &address, &predicates, data);
+            loaded.iter().for_each(|loaded| self.set(&result, loaded));
             self.jump(&done);
             self.place(&apart);
         }
@@ -153,7 +129,7 @@ impl Writer {
                     w.element_at(&array.address, lane, unit.bytes()),
                     w.element_at(&at.base, &index[0], at.scale),
                 );
-                let value = w.value(own, format_args!("load {own}, {from}, align 1"));
+                let value = w.load(own, &from, Memory::Stack);
                 w.store(&value, &to, Memory::Kernel);
                 None
             };
@@ -175,7 +151,7 @@ impl Writer {
             let each = Vec::from_iter((0..lanes).map(|lane| {
                 let place = self.offset_by(&indices.address, (lane * bits / 8) as usize);
                 // A load costs less than taking the index out of its register.
-                let index = self.value(kind, format_args!("load volatile {kind}, {place}"));
+                let index = self.load(kind, &place, Memory::Pinned);
                 let address = self.element_at(&at.base, &index, at.scale);
                 self.load(own, &address, Memory::Kernel)
             }));

@@ -46,8 +46,7 @@ impl Emitter<'_> {
                 );
             }
             (Op::Poll, &[is_due]) => {
-                let is_due = self.term(is_due);
-                let due = self.lanes_where(&is_due);
+                let due = self.lanes_where(is_due);
                 let is_early = self.w.with("icmp eq", &due, 0);
                 go_on_if(self, &is_early);
                 self.park(stop, Wait::Poll, &[]);
@@ -146,7 +145,7 @@ impl Emitter<'_> {
             let bytes = number(64, 4 * self.layout.plan.record_words as i64);
             self.w.import(
                 None,
-                "llvm.memcpy.p0.p0.i64",
+                "llvm.memcpy.p0i8.p0i8.i64",
                 &[&new, &record, &bytes, &number(1, 0)],
                 "",
             );

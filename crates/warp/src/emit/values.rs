@@ -6,25 +6,18 @@ use crate::analysis::{Deferred, Home};
 use crate::ir::{BlockId, Function, Type, Value};
 use crate::state::field;
 
-/// For each value, whether anything reads it, and whether a block other than its own does.
-pub fn uses(function: &Function, deferred: &Deferred<'_>) -> [Vec<bool>; 2] {
-    let mut owners = vec![BlockId::ENTRY; function.types.len()];
-    let [mut is_used, mut travels] = [(); 2].map(|()| vec![false; owners.len()]);
+/// The block and the place of each value's last use, if it has any. A block's end follows its places.
+pub fn last_uses(function: &Function, deferred: &Deferred<'_>) -> Vec<Option<(BlockId, usize)>> {
+    let mut all = vec![None; function.types.len()];
     for (id, block) in function.block_ids().zip(&function.blocks) {
-        let insts = || block.insts.iter().filter(|inst| !deferred.defers(inst));
-        block
-            .parameters
-            .iter()
-            .chain(insts().flat_map(|it| &it.results))
-            .for_each(|it| owners[it.index()] = id);
-        for value in
-            deferred.leaves(insts().flat_map(|it| it.args.iter().copied()).chain(block.end.uses()))
+        let insts = block.insts.iter().enumerate().filter(|(_, inst)| !deferred.defers(inst));
+        let reads = insts.map(|(place, inst)| (place, deferred.leaves(inst.args.iter().copied())));
+        for (place, values) in reads.chain([(block.insts.len(), deferred.leaves(block.end.uses()))])
         {
-            is_used[value.index()] = true;
-            travels[value.index()] |= owners[value.index()] != id;
+            values.into_iter().for_each(|value| all[value.index()] = Some((id, place)));
         }
     }
-    [is_used, travels]
+    all
 }
 
 impl Emitter<'_> {
@@ -78,7 +71,7 @@ impl Emitter<'_> {
     pub(super) fn blend_into(&mut self, new: &Term, address: &Term) {
         let kind = if new.kind.bits() == 1 { int(self.width) } else { new.kind };
         let mut all = new.clone();
-        if self.waits.may_be_fragment(self.block) {
+        if !self.is_whole && self.waits.may_be_fragment(self.block) {
             let (old, is_running) =
                 (self.w.load(kind, address, Memory::State), self.w.predicates(&self.mask));
             let old = self.w.cast(&old, new.kind);
@@ -102,9 +95,11 @@ impl Emitter<'_> {
                 let wide = self.w.resize(&bits, 64, false);
                 self.w.store(&wide, &address, Memory::State);
             }
-        } else if self.travels[value.index()] {
-            let variable = self.w.variable_with(&term);
-            self.travelling.insert(value, variable);
+        } else if self.last_uses[value.index()] >= Some((self.block, self.horizon)) {
+            let variable =
+                self.travelling.entry(value).or_insert_with(|| self.w.variable(term.kind));
+            let term = self.w.cast(&term, variable.kind);
+            self.w.set(variable, &term);
         }
         self.remember(value, term);
     }

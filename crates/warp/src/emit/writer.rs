@@ -1,5 +1,8 @@
 //! LLVM IR as text, in the syntax that clang 14 and every later one reads.
 //!
+//! Pointers have types, since clang 14 crashes on some code without them, and later releases ignore
+//! them. Each is an `i8*` until it is used.
+//!
 //! Nothing here writes a `phi`: what differs by path goes through a [`Variable`], which LLVM
 //! promotes to registers.
 
@@ -53,7 +56,7 @@ impl Kind {
         match self.element {
             Element::Int(bits) => format!("{lanes}i{bits}"),
             Element::Float(bits) => format!("{lanes}f{bits}"),
-            Element::Pointer => format!("{lanes}p0"),
+            Element::Pointer => format!("{lanes}p0i8"),
         }
     }
 
@@ -74,7 +77,7 @@ impl Display for Kind {
             (_, Element::Float(bits)) => {
                 f.write_str(["half", "float", "double"][bits as usize / 32])
             }
-            (_, Element::Pointer) => f.write_str("ptr"),
+            (_, Element::Pointer) => f.write_str("i8*"),
         }
     }
 }
@@ -137,11 +140,21 @@ pub enum Memory {
     State,
     /// What does not change during a launch.
     Launch,
+    /// A part of a variable.
+    Stack,
+    /// The same, where the access must stay as it is written.
+    Pinned,
+}
+
+impl Memory {
+    fn volatile(self) -> &'static str {
+        if let Self::Pinned = self { "volatile " } else { "" }
+    }
 }
 
 impl Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["!tbaa !3", "!tbaa !4", "!invariant.load !5"][*self as usize])
+        f.write_str([", !tbaa !3", ", !tbaa !4", ", !invariant.load !5", "", ""][*self as usize])
     }
 }
 
@@ -283,6 +296,39 @@ impl Writer {
         self.invoke(result, &format!("@{name}"), args, tail)
     }
 
+    /// A masked load, or with `data` a masked store.
+    pub fn masked(
+        &mut self,
+        kind: Kind,
+        address: &Term,
+        predicates: &Term,
+        data: Option<&Term>,
+    ) -> Option<Term> {
+        let (pointer, mask, tag) = (self.typed(address, kind), predicates.kind, Memory::Kernel);
+        let name = format!(
+            "llvm.masked.{}.{1}.p0{1}",
+            if data.is_some() { "store" } else { "load" },
+            kind.suffix()
+        );
+        let Some(data) = data else {
+            self.globals.insert(
+                name.clone(),
+                format!("declare {kind} @{name}({kind}*, i32, {mask}, {kind})"),
+            );
+            return Some(self.value(
+                kind,
+                format_args!(
+                    "call {kind} @{name}({pointer}, i32 1, {predicates}, {}){tag}",
+                    kind.zero()
+                ),
+            ));
+        };
+        self.globals
+            .insert(name.clone(), format!("declare void @{name}({kind}, {kind}*, i32, {mask})"));
+        self.line(format_args!("call void @{name}({data}, {pointer}, i32 1, {predicates}){tag}"));
+        None
+    }
+
     pub fn call(&mut self, result: Kind, name: &str, args: &[&Term]) -> Term {
         self.import(Some(result), name, args, "").expect("it has a result")
     }
@@ -294,7 +340,11 @@ impl Writer {
 
     pub fn variable(&mut self, kind: Kind) -> Variable {
         let address = self.register(POINTER);
-        _ = writeln!(self.body.variables, "  {} = alloca {kind}, align 64", address.text);
+        let name = &address.text;
+        _ = writeln!(
+            self.body.variables,
+            "  {name}.own = alloca {kind}, align 64\n  {name} = bitcast {kind}* {name}.own to i8*"
+        );
         Variable { address, kind }
     }
 
@@ -304,24 +354,31 @@ impl Writer {
         variable
     }
 
-    pub fn get(&mut self, variable: &Variable) -> Term {
-        self.value(
-            variable.kind,
-            format_args!("load {}, {}, align 64", variable.kind, variable.address),
+    pub fn get(&mut self, Variable { address, kind }: &Variable) -> Term {
+        self.value(*kind, format_args!("load {kind}, {kind}* {}.own, align 64", address.text))
+    }
+
+    pub fn set(&mut self, Variable { address, kind }: &Variable, value: &Term) {
+        debug_assert_eq!(*kind, value.kind);
+        self.line(format_args!("store {value}, {kind}* {}.own, align 64", address.text));
+    }
+
+    /// An address as a pointer to a type, with that type before it.
+    pub fn typed(&mut self, address: &Term, kind: impl Display) -> String {
+        format!(
+            "{kind}* {}",
+            self.value(POINTER, format_args!("bitcast {address} to {kind}*")).text
         )
     }
 
-    pub fn set(&mut self, variable: &Variable, value: &Term) {
-        debug_assert_eq!(variable.kind, value.kind);
-        self.line(format_args!("store {value}, {}, align 64", variable.address));
-    }
-
     pub fn load(&mut self, kind: Kind, address: &Term, memory: Memory) -> Term {
-        self.value(kind, format_args!("load {kind}, {address}, align 1, {memory}"))
+        let (address, volatile) = (self.typed(address, kind), memory.volatile());
+        self.value(kind, format_args!("load {volatile}{kind}, {address}, align 1{memory}"))
     }
 
     pub fn store(&mut self, value: &Term, address: &Term, memory: Memory) {
-        self.line(format_args!("store {value}, {address}, align 1, {memory}"));
+        let (address, volatile) = (self.typed(address, value.kind), memory.volatile());
+        self.line(format_args!("store {volatile}{value}, {address}, align 1{memory}"));
     }
 
     /// The address that is a signed number of bytes further on.
@@ -527,12 +584,12 @@ impl Writer {
                 arg.kind.scalar(),
                 self.element_at(&array.address, &lane, i64::from(arg.kind.bits() / 8)),
             );
-            self.value(kind, format_args!("load {kind}, {address}"))
+            self.load(kind, &address, Memory::Stack)
         }));
         if let (Some(value), Some(results)) = (body(self, &lane, &own), &results) {
             let address =
                 self.element_at(&results.address, &lane, i64::from(value.kind.bits() / 8));
-            self.line(format_args!("store {value}, {address}"));
+            self.store(&value, &address, Memory::Stack);
         }
         self.jump(&again);
         self.place(&done);

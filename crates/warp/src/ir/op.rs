@@ -86,7 +86,7 @@ pub enum Op {
     /// `(bases...)`. The lanes are cut into one equal segment for each uniform base. Each has its
     /// segment's base, plus its own number in this pattern of the function.
     Spread(u32),
-    /// `(address, guard, bases...)`. The address, which is also the spread of the bases if the
+    /// `(value, guard, bases...)`. An address or a condition, which is also the spread of the bases if the
     /// uniform guard holds.
     Guess(u32),
     /// `(base, index)`. The address that is a uniform base, plus a signed index times this.

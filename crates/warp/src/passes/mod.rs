@@ -19,7 +19,7 @@ use offhand_core::Result;
 pub use threads::{Groups, WARP};
 
 use crate::Target;
-use crate::analysis::{Divergence, Flow};
+use crate::analysis::Flow;
 use crate::ir::Function;
 
 /// A kernel that is ready for the emitter.
@@ -47,8 +47,7 @@ pub fn run(functions: Vec<Function>, block: Option<[u32; 3]>, target: Target) ->
 
     // What the first round shows to be uniform makes more branches so, and then more values.
     for guesses in [false, true] {
-        let lanes = Divergence::of(&function)?;
-        shapes::apply(&mut function, &flow, &lanes, groups.width, guesses);
+        shapes::apply(&mut function, &flow, groups.width, guesses)?;
     }
     Ok(Kernel { function, flow, groups })
 }

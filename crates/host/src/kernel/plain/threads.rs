@@ -156,7 +156,8 @@ impl Threads {
         // `threadIdx` is this thread's own copy.
         let fiber = unsafe {
             let context = &mut (*core).context;
-            (context.thread, context.lanes) = (thread.index, self.copies.get(rank).unwrap_or(&self.values).as_ptr());
+            (context.thread, context.lanes) =
+                (thread.index, self.copies.get(rank).unwrap_or(&self.values).as_ptr());
             if !context.thread_index.is_null() {
                 *context.thread_index = thread.index;
             }

@@ -47,9 +47,7 @@ impl Clang {
     fn link(&self, code: &str, kernel: &str) -> Result<Vec<u8>> {
         let (folder, mut command) = (Folder::new()?, self.command());
         command.args(FLAGS.split_whitespace()).arg(self.processor.flag);
-        if self.probe.version == 14 {
-            command.args(["-mllvm", "-opaque-pointers"]);
-        }
+
         command.arg(folder.write("kernel.ll", code)?).arg("-o").arg(folder.path("kernel.so"));
         tool::run(command.args(&self.processor.libraries).arg("-lgcc")).map_err(|error| {
             let message = format!("{self}, could not build {kernel}:\n{}", error.message());

@@ -7,7 +7,9 @@
 mod rules;
 mod shape;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+use offhand_core::Result;
 
 use shape::Shape;
 
@@ -16,30 +18,44 @@ use super::editor::{self, Editor};
 use crate::analysis::{Divergence, Flow};
 use crate::ir::*;
 
-/// With `marks_addresses`, each varying address becomes a spread, a guess or an indexed one. That
-/// is for the last run, since the rules do not see through the last two.
-pub fn apply(
-    function: &mut Function,
-    flow: &Flow,
-    lanes: &Divergence,
-    width: u32,
-    marks_addresses: bool,
-) {
+/// With `guesses`, each varying address becomes a spread, a guess or an indexed one, and a branch's
+/// condition may become a guess. That is for the last run, since the rules do not see through them.
+pub fn apply(function: &mut Function, flow: &Flow, width: u32, guesses: bool) -> Result<()> {
+    let conditions = if guesses { copy_conditions(function) } else { HashSet::new() };
     let patterns = HashMap::from_iter(function.patterns.iter().cloned().zip(0..));
     let mut shapes = Shapes { width: width as usize, known: HashMap::new(), patterns };
-    editor::rewrite(function, flow, Some(lanes), |e, mut inst| {
+    let lanes = Divergence::of(function)?;
+    editor::rewrite(function, flow, Some(&lanes), |e, mut inst| {
         if inst.op.is_pure() {
-            let value = shapes.compute(e, &inst);
+            let value = match conditions.contains(&inst.results[0]) {
+                true => shapes.condition(e, inst.args[0]),
+                false => shapes.compute(e, &inst),
+            };
             return e.replace(inst.results[0], value);
         }
         if let Op::Load(space, _) | Op::Store(space, _) | Op::Atomic(space, _) = inst.op
-            && marks_addresses
+            && guesses
             && e.is_varying(inst.args[0])
         {
             inst.args[0] = shapes.address(e, space, inst.args[0]);
         }
         e.keep(inst);
     });
+    Ok(())
+}
+
+/// Gives each branch a condition of its own.
+fn copy_conditions(function: &mut Function) -> HashSet<Value> {
+    let blocks = function.block_ids();
+    let copy = |block| {
+        let condition = function[block].end.condition()?;
+        let own = Builder::new(function, block).op(Op::Copy, &[condition], Type::Pred);
+        if let End::Branch(condition, _) = &mut function[block].end {
+            *condition = own;
+        }
+        Some(own)
+    };
+    blocks.filter_map(copy).collect()
 }
 
 struct Shapes {
@@ -91,7 +107,7 @@ impl Shapes {
         value
     }
 
-    /// `guess` is the address and the guard, or nothing.
+    /// `guess` is the value and the guard, or nothing.
     fn spread(&mut self, e: &mut Editor<'_>, shape: &Shape, guess: &[Value]) -> Value {
         let pattern = *self.patterns.entry(shape.pattern.clone()).or_insert_with(|| {
             e.function.patterns.push(shape.pattern.clone());
@@ -99,6 +115,15 @@ impl Shapes {
         });
         let op = if guess.is_empty() { Op::Spread(pattern) } else { Op::Guess(pattern) };
         e.op(op, &[guess, &shape.bases].concat(), shape.kind)
+    }
+
+    fn condition(&mut self, e: &mut Editor<'_>, condition: Value) -> Value {
+        let Some(shape) = self.known.get(&condition).cloned().filter(|it| it.bases.len() <= 4)
+        else {
+            return condition;
+        };
+        let guard = shape.guard.unwrap_or_else(|| e.constant(Type::Pred, 1));
+        self.spread(e, &shape, &[condition, guard])
     }
 
     fn address(&mut self, e: &mut Editor<'_>, space: Space, address: Value) -> Value {

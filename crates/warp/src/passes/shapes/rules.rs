@@ -226,10 +226,14 @@ impl<'b> Rules<'_, 'b> {
 
     /// The least and the greatest value of each segment, given that none wraps between them.
     fn ends(&mut self, sign: Sign, x: &Shape, segments: usize) -> Option<Vec<[Value; 2]>> {
+        let bits = up_to(x.lane_bits()).count_ones();
+        let may_wrap = bits >= x.kind.bits() || x.zeros(self.e) < bits;
         let each = |(low, high, _)| {
             let ends = [low, high].map(|lane| x.at(self.e, lane));
-            let is_in_order = self.e.compare(Compare::LessOrEqual(sign), ends[0], ends[1]);
-            self.require(is_in_order);
+            if may_wrap {
+                let is_in_order = self.e.compare(Compare::LessOrEqual(sign), ends[0], ends[1]);
+                self.require(is_in_order);
+            }
             ends
         };
         Some(x.ends(segments)?.into_iter().map(each).collect())

@@ -3,7 +3,7 @@
 mod shapes;
 
 use super::*;
-use crate::analysis::{FINISHED, Waits};
+use crate::analysis::{Divergence, FINISHED, Waits};
 use crate::ir::*;
 use crate::{Vectors, lower, ptx};
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::super::{fold, shapes};
-use crate::analysis::{Divergence, Flow};
+use crate::analysis::Flow;
 use crate::ir::Binary::*;
 use crate::ir::*;
 
@@ -105,9 +105,8 @@ fn shapes_hold_wherever_their_guards_do() {
         b.inst(Op::Store(Space::Generic, Order::Plain), &[place, place], &[]);
 
         let (mut after, flow) = (before.clone(), Flow::of(&before).unwrap());
-        for marks_addresses in [false, true] {
-            let lanes = Divergence::of(&after).unwrap();
-            shapes::apply(&mut after, &flow, &lanes, width, marks_addresses);
+        for guesses in [false, true] {
+            shapes::apply(&mut after, &flow, width, guesses).unwrap();
         }
         for _ in 0..6 {
             let arguments = [(); ARGUMENTS as usize].map(|()| number(rng));
