@@ -51,9 +51,15 @@ impl Turns {
         })
     }
 
+    /// The uses of the first storage among these, if one of its turns is in their way.
     #[cold]
-    fn hinder(&self, uses: &[&Use<'_>], may_delay: bool) -> bool {
-        self.against(uses).any(|turn| may_delay || turn.delay.is_none())
+    fn hindered<'s, 'a>(
+        &self,
+        sorted: &'s [&'a Use<'a>],
+        may_delay: bool,
+    ) -> Option<&'s [&'a Use<'a>]> {
+        let is_in_way = |turn: &Taken| may_delay || turn.delay.is_none();
+        by_storage(sorted).next().filter(|group| self.against(group).any(is_in_way))
     }
 }
 
@@ -90,9 +96,15 @@ fn try_lock<'s, 'a>(
     trackers: &mut Trackers<'a>,
     may_delay: bool,
 ) -> Option<&'s [&'a Use<'a>]> {
-    for group in by_storage(sorted) {
-        let tracker = group[0].storage.tracker.lock();
-        if !tracker.turns().0.is_empty() && tracker.turns().hinder(group, may_delay) {
+    let mut last = std::ptr::null();
+    for (index, used) in sorted.iter().enumerate() {
+        if std::ptr::eq(std::mem::replace(&mut last, used.storage), used.storage) {
+            continue;
+        }
+        let tracker = used.storage.tracker.lock();
+        if !tracker.turns().0.is_empty()
+            && let Some(group) = tracker.turns().hindered(&sorted[index..], may_delay)
+        {
             trackers.clear();
             return Some(group);
         }
@@ -247,9 +259,34 @@ fn lock_settled<'a>(
     }
 }
 
+/// The usual case of [`touch`]: runs `work` if it is brief, and nothing at all uses these storages.
+#[inline(always)]
+pub(crate) fn touch_if_idle(
+    storages: [Option<&Storage>; 2],
+    bytes: usize,
+    work: impl FnOnce(),
+) -> bool {
+    fn lock_idle(storage: Option<&Storage>) -> Option<Option<MutexGuard<'_, Tracker>>> {
+        let Some(storage) = storage else { return Some(None) };
+        let is_idle =
+            |tracker: &MutexGuard<'_, Tracker>| tracker.is_empty() && tracker.turns().0.is_empty();
+        storage.tracker.try_lock().filter(is_idle).map(Some)
+    }
+    let [first, second] = storages;
+    let second = second.filter(|&second| !first.is_some_and(|first| std::ptr::eq(first, second)));
+    if bytes <= BRIEF_BYTES
+        && let Some(_first) = lock_idle(first)
+        && let Some(_second) = lock_idle(second)
+    {
+        work();
+        return true;
+    }
+    false
+}
+
 /// Runs `work`, in which the calling thread touches `bytes` of these uses, once the conflicting work
 /// is done. Unless `wait`, returns false rather than wait. Sources come first among the uses.
-#[inline]
+#[inline(never)]
 pub(crate) fn touch(
     uses: &[Use<'_>],
     bytes: usize,

@@ -98,16 +98,33 @@ fn copy_now(
     shape: &CopyShape,
     wait: bool,
 ) -> Result<bool> {
-    // SAFETY: both are host memory, disjoint, free of queued work, and borrowed or in our turn.
-    let copy = || unsafe { cpu::copy(source.address, destination.address, shape) };
     if source.is_unborrowed() || destination.is_unborrowed() {
-        return turn::touch(&uses(source, destination, Mode::Write), shape.bytes(), wait, copy);
+        // SAFETY: both are host memory, disjoint, and locked while nothing uses them.
+        let copy = || unsafe { cpu::copy(source.address, destination.address, shape) };
+        let storages = [source.storage.as_deref(), destination.storage.as_deref()];
+        let is_done = turn::touch_if_idle(storages, shape.bytes(), copy);
+        return Ok(is_done || copy_in_turn(source, destination, shape, wait)?);
     }
     let ready = source.settle(Mode::Read, wait)? && destination.settle(Mode::Write, wait)?;
-    Ok(ready.then(copy).is_some())
+    if ready {
+        // SAFETY: both are host memory, borrowed, disjoint and free of queued work.
+        unsafe { cpu::copy(source.address, destination.address, shape) };
+    }
+    Ok(ready)
 }
 
-#[inline]
+#[inline(never)]
+fn copy_in_turn(
+    source: &Operand<'_>,
+    destination: &Operand<'_>,
+    shape: &CopyShape,
+    wait: bool,
+) -> Result<bool> {
+    // SAFETY: both are host memory, disjoint, free of queued work, and in our turn.
+    let copy = || unsafe { cpu::copy(source.address, destination.address, shape) };
+    turn::touch(&uses(source, destination, Mode::Write), shape.bytes(), wait, copy)
+}
+
 fn uses<'a>(source: &Operand<'a>, destination: &Operand<'a>, mode: Mode) -> SmallVec<[Use<'a>; 2]> {
     let mut uses = SmallVec::new();
     source.used(Mode::Read).into_iter().for_each(|used| uses.push(used));

@@ -29,8 +29,13 @@ fn class(segment_bytes: usize) -> u32 {
     (segment_bytes.max(FIRST_CLASS_BYTES) - 1).ilog2()
 }
 
-/// A span's user, its segment's class, its size and its address.
-type Key = (u64, u32, usize, usize);
+/// Orders spans by their segment's class, and then by size. No address has as many as 56 bits.
+fn fit(class: u32, bytes: usize) -> usize {
+    (class as usize) << 56 | bytes.min((1 << 56) - 1)
+}
+
+/// A span's user, its [`fit`] and its address.
+type Key = (u64, usize, usize);
 
 #[derive(Clone)]
 pub(super) struct Span {
@@ -101,7 +106,7 @@ impl Span {
     }
 
     fn key(&self) -> Key {
-        (self.user(), class(self.segment.block.bytes), self.bytes, self.address)
+        (self.user(), fit(class(self.segment.block.bytes), self.bytes), self.address)
     }
 
     /// Whether the merged span could be handed out to some stream that either half could be.
@@ -172,9 +177,9 @@ impl Spans {
         largest: usize,
     ) -> Option<Span> {
         let &(.., address) = (class(room)..=class(largest)).find_map(|class| {
-            let fits = |user| (user, class, room, 0)..=(user, class, usize::MAX, usize::MAX);
+            let fits = |user| (user, fit(class, room), 0)..(user, fit(class + 1, 0), 0);
             let best = |user| self.by_fit.range(fits(user)).next();
-            stream.into_iter().chain([NOBODY]).filter_map(best).min_by_key(|key| key.2)
+            stream.into_iter().chain([NOBODY]).filter_map(best).min_by_key(|key| key.1)
         })?;
         let mut span = self.remove(address);
         span.pending.prune();
@@ -196,7 +201,7 @@ impl Spans {
 
     /// The free spans that have unfinished work.
     pub fn in_use(&self) -> impl Iterator<Item = &Span> {
-        self.by_fit.range((NOBODY + 1, 0, 0, 0)..).map(|key| &self.by_address[&key.3])
+        self.by_fit.range((NOBODY + 1, 0, 0)..).map(|key| &self.by_address[&key.2])
     }
 
     /// Files spans anew whose work has since become known to be done.

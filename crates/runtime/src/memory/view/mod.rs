@@ -80,13 +80,12 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
         self.layout
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn storage(&self) -> Option<ArcBorrow<'a, Storage>> {
-        // A raw view can outlast the registration that it joined.
-        self.storage.filter(|storage| !(self.layout.aliased && storage.is_slice_again()))
+        if self.layout.aliased { still_tracked(self.storage) } else { self.storage }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn operand(&self) -> Operand<'_> {
         let Layout { address, ref shape, ref pitches, whole, aliased } = self.layout;
         let (storage, element_bytes) = (self.storage(), size_of::<T>());
@@ -101,7 +100,7 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
 }
 
 impl<'a, T: Pod, const N: usize> ViewMut<'a, T, N> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn operand(&self) -> Operand<'_> {
         self.0.operand()
     }
@@ -138,6 +137,12 @@ impl<'a, T: Pod, const N: usize> ViewMut<'a, T, N> {
     pub fn cast<U: Pod>(self) -> Result<ViewMut<'a, U, N>> {
         self.0.cast().map(ViewMut)
     }
+}
+
+/// A raw view can outlast the registration that it joined.
+#[cold]
+fn still_tracked(storage: Option<ArcBorrow<'_, Storage>>) -> Option<ArcBorrow<'_, Storage>> {
+    storage.filter(|storage| !storage.is_slice_again())
 }
 
 impl<T: Pod, const N: usize> fmt::Debug for View<'_, T, N> {

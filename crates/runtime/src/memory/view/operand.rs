@@ -54,9 +54,11 @@ impl<'a> Operand<'a> {
 
     /// Runs `work`, in which the calling thread overwrites it, unless that would have to wait.
     #[inline(always)]
-    pub fn try_overwrite(&self, work: impl FnOnce()) -> Result<bool> {
+    pub fn try_overwrite(&self, work: impl Fn()) -> Result<bool> {
         if self.is_unborrowed() {
-            return turn::touch(self.used(Mode::Write).as_slice(), self.bytes(), false, work);
+            let is_done = turn::touch_if_idle([self.storage.as_deref(), None], self.bytes(), &work);
+            return Ok(is_done
+                || turn::touch(self.used(Mode::Write).as_slice(), self.bytes(), false, work)?);
         }
         Ok(self.settle(Mode::Write, false)?.then(work).is_some())
     }
