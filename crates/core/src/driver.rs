@@ -294,6 +294,15 @@ pub unsafe trait Driver: Send + Sync + 'static {
         Err(Error::new(ErrorKind::Unsupported, "the device has no copy engine"))
     }
 
+    /// How much of its memory nobody has allocated.
+    unsafe fn free_bytes(&self) -> Result<usize> {
+        Err(Error::new(ErrorKind::Unsupported, "the device does not count its free memory"))
+    }
+    /// Occupancy and grouped launches, if it is a GPU.
+    fn scheduler(&self) -> Option<&dyn crate::scheduler::Scheduler> {
+        None
+    }
+
     /// Recording and replaying work.
     fn graphs(&self) -> &dyn Graphs;
 

@@ -12,6 +12,7 @@ pub mod layout;
 mod memory;
 pub mod native;
 pub mod openmp;
+pub mod scheduler;
 
 pub use compiler::{
     CodeOptions, CompileRequest, Compiled, Compiler, Form, Standard, VendorHeaders,
@@ -21,3 +22,4 @@ pub use device::{
 };
 pub use error::{Error, ErrorKind, Result, Shortage};
 pub use memory::{Advice, MemoryKind, Origin, PointerInfo};
+pub use scheduler::Swizzle;

@@ -45,6 +45,7 @@ pub const CODES: &[Code] = &[
     (717, "CUDA_ERROR_INVALID_ADDRESS_SPACE", DeviceLost),
     (718, "CUDA_ERROR_INVALID_PC", DeviceLost),
     (719, "CUDA_ERROR_LAUNCH_FAILED", DeviceLost),
+    (720, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE", InvalidLaunch),
     (721, "CUDA_ERROR_TENSOR_MEMORY_LEAK", DeviceLost),
     (800, "CUDA_ERROR_NOT_PERMITTED", Driver),
     (801, "CUDA_ERROR_NOT_SUPPORTED", Unsupported),
@@ -57,5 +58,6 @@ pub const CODES: &[Code] = &[
     (906, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT", Driver),
     (907, "CUDA_ERROR_CAPTURED_EVENT", Driver),
     (911, "CUDA_ERROR_EXTERNAL_DEVICE", DeviceLost),
+    (912, "CUDA_ERROR_INVALID_CLUSTER_SIZE", InvalidLaunch),
     (999, "CUDA_ERROR_UNKNOWN", Driver),
 ];

@@ -16,6 +16,7 @@ mod headers;
 mod identify;
 mod locate;
 mod native;
+mod scheduler;
 pub mod symbols;
 
 pub use compiler::{compiler, compiler_at};

@@ -4,7 +4,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-use cudarc::driver::sys::CUpointer_attribute;
+use cudarc::driver::sys::{self, CUpointer_attribute};
 use cudarc::driver::sys::{CUDA_MEMCPY3D, CUdevice, CUfunction_attribute};
 use offhand_core::driver::{RawFunction, RawStream};
 use offhand_core::native::RawContext;
@@ -21,6 +21,7 @@ pub const CALLS: CallNames = CallNames {
     device_pci_address: "cuDeviceGetPCIBusId",
     device_uuid: "cuDeviceGetUuid_v2",
     device_memory: "cuDeviceTotalMem_v2",
+    memory_info: "cuMemGetInfo_v2",
     device_attribute: "cuDeviceGetAttribute",
     can_access: "cuDeviceCanAccessPeer",
     allocate: "cuMemAlloc_v2",
@@ -67,6 +68,7 @@ pub const CALLS: CallNames = CallNames {
     unload_module: "cuModuleUnload",
     function: "cuModuleGetFunction",
     function_attribute: "cuFuncGetAttribute",
+    occupancy: "cuOccupancyMaxActiveBlocksPerMultiprocessor",
     variable: "cuModuleGetGlobal_v2",
     launch: "cuLaunchKernel",
 };
@@ -88,6 +90,26 @@ function_table! {
         fn cuMemcpyAsync(destination: usize, source: usize, bytes: usize, stream: RawStream);
         fn cuMemcpy3DAsync_v2(copy: *const CUDA_MEMCPY3D, stream: RawStream);
         fn cuFuncSetAttribute(function: RawFunction, attribute: CUfunction_attribute, value: c_int);
+        fn cuLaunchKernelEx(
+            config: *const sys::CUlaunchConfig,
+            function: RawFunction,
+            arguments: *const *const u8,
+            extra: *const *const u8,
+        );
+        fn cuTensorMapEncodeTiled(
+            map: *mut crate::scheduler::TensorMap,
+            element: sys::CUtensorMapDataType,
+            rank: c_uint,
+            address: usize,
+            shape: *const u64,
+            pitches_bytes: *const u64,
+            tile: *const c_uint,
+            steps: *const c_uint,
+            interleave: sys::CUtensorMapInterleave,
+            swizzle: sys::CUtensorMapSwizzle,
+            promotion: sys::CUtensorMapL2promotion,
+            fill: sys::CUtensorMapFloatOOBfill,
+        );
         /// From CUDA 12.4.
         [optional] fn cuFuncGetParamInfo(
             function: RawFunction,

@@ -49,7 +49,9 @@ pub struct Attributes {
 /// The symbols have the signatures of [`Calls`], and the methods keep the contract of the
 /// [`Driver`](offhand_core::driver::Driver) methods that they serve. Their callers keep it too.
 #[allow(clippy::missing_safety_doc, reason = "the trait's contract covers every method")]
-pub unsafe trait Vendor: NativeVendor + Send + Sync + 'static {
+pub unsafe trait Vendor:
+    NativeVendor + crate::GroupingVendor + Send + Sync + 'static
+{
     /// The backend.
     const KIND: BackendKind;
     /// Who makes the devices.

@@ -22,6 +22,7 @@ crate::function_table! {
         fn device_pci_address(address: *mut u8, capacity: c_int, device: c_int);
         fn device_uuid(uuid: *mut [u8; 16], device: c_int);
         fn device_memory(bytes: *mut usize, device: c_int);
+        fn memory_info(free: *mut usize, total: *mut usize);
         fn device_attribute(value: *mut c_int, attribute: c_int, device: c_int);
         fn can_access(answer: *mut c_int, device: c_int, peer: c_int);
 
@@ -74,6 +75,7 @@ crate::function_table! {
         fn unload_module(module: RawModule);
         fn function(function: *mut RawFunction, module: RawModule, symbol: *const c_char);
         fn function_attribute(value: *mut c_int, attribute: c_int, function: RawFunction);
+        fn occupancy(blocks: *mut c_int, function: RawFunction, threads: c_int, shared: usize);
         fn variable(
             address: *mut usize,
             bytes: *mut usize,

@@ -30,3 +30,5 @@ pub const BUFFER_ID: c_int = 7;
 pub const THREADS_PER_BLOCK: c_int = 0;
 /// The function attribute that gives a kernel's static shared memory.
 pub const SHARED_BYTES: c_int = 1;
+/// The function attribute that gives a thread's registers.
+pub const REGISTERS: c_int = 4;

@@ -17,7 +17,6 @@ use offhand_core::{
     Advice, BackendKind, Compiler, DeviceId, DeviceInfo, MemoryKind, Priority, Result, refuse,
 };
 use once_cell::sync::OnceCell;
-use smallvec::SmallVec;
 
 use crate::api::code;
 use crate::calls::IpcHandle;
@@ -287,6 +286,14 @@ unsafe impl<V: Vendor> Driver for Gpu<V> {
         self.api
     }
 
+    unsafe fn free_bytes(&self) -> Result<usize> {
+        self.api.get(0, |free| self.calls.memory_info(free, &mut 0))
+    }
+
+    fn scheduler(&self) -> Option<&dyn offhand_core::scheduler::Scheduler> {
+        Some(self)
+    }
+
     fn compiler(&self) -> Result<&dyn Compiler> {
         Ok(self.compiler.get_or_try_init(|| V::compiler(self.api, &self.info))?)
     }
@@ -332,10 +339,8 @@ unsafe impl<V: Vendor> Driver for Gpu<V> {
 
     unsafe fn launch(&self, stream: RawStream, request: &LaunchRequest<'_>) -> Result<()> {
         let LaunchRequest { function, grid: [x, y, z], block, shared_bytes, .. } = *request;
-        // Room for the 256 parameters that C++ guarantees a function.
-        let mut arguments = SmallVec::<[*const u8; 256]>::new();
-        let values = request.arguments.as_ptr();
-        arguments.extend(request.offsets.iter().map(|&offset| values.add(offset as usize)));
+        let mut arguments = Default::default();
+        crate::argument_list(request, &mut arguments);
         self.api.check(self.calls.launch(
             function,
             x,

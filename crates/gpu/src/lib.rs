@@ -17,6 +17,7 @@ mod hold;
 mod library;
 mod load;
 mod native;
+mod scheduler;
 mod table;
 
 pub use api::{Api, Attributes, Code, Vendor, Version, insist, text};
@@ -28,4 +29,5 @@ pub use hardware::{PciDevice, children, pci_devices};
 pub use library::{Library, Search, WhenLoaded};
 pub use load::load;
 pub use native::NativeVendor;
+pub use scheduler::{GroupingVendor, argument_list};
 pub use table::Status;

@@ -258,6 +258,10 @@ unsafe impl Driver for HostDriver {
         &self.graphs
     }
 
+    unsafe fn free_bytes(&self) -> Result<usize> {
+        Ok(self.memory(MemoryKind::Device).free_bytes())
+    }
+
     fn compiler(&self) -> Result<&dyn Compiler> {
         if self.checker.is_some() { kernel::checking_compiler() } else { kernel::compiler() }
     }

@@ -159,3 +159,5 @@ unsafe impl Vendor for Rocm {
         Ok(())
     }
 }
+
+impl offhand_gpu::GroupingVendor for Rocm {}

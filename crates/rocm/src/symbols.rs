@@ -20,6 +20,7 @@ pub const CALLS: CallNames = CallNames {
     device_pci_address: "hipDeviceGetPCIBusId",
     device_uuid: "hipDeviceGetUuid",
     device_memory: "hipDeviceTotalMem",
+    memory_info: "hipMemGetInfo",
     device_attribute: "hipDeviceGetAttribute",
     can_access: "hipDeviceCanAccessPeer",
     allocate: "hipMalloc",
@@ -66,6 +67,7 @@ pub const CALLS: CallNames = CallNames {
     unload_module: "hipModuleUnload",
     function: "hipModuleGetFunction",
     function_attribute: "hipFuncGetAttribute",
+    occupancy: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
     variable: "hipModuleGetGlobal",
     launch: "hipModuleLaunchKernel",
 };

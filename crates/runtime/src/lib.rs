@@ -26,7 +26,7 @@ pub mod api {
     pub use offhand_core::{
         Advice, BackendKind, BackendState, BackendStatus, DeviceId, DeviceInfo, Error, ErrorKind,
         Form, Limits, MemoryKind, Origin, PointerInfo, Priority, Result, Shortage, Standard,
-        VendorHeaders,
+        Swizzle, VendorHeaders,
     };
 
     pub use crate::device::Device;
@@ -35,8 +35,8 @@ pub mod api {
     pub use crate::interop::dlpack;
     pub use crate::kernel::{
         Args, Argument, Arguments, Extent, HostKernel, HostParameter, Image, Kernel, KernelSpec,
-        Launch, Module, Null, Parameter, Passing, Scalar, Source, ThreadBlock, Type, Untyped,
-        Variable,
+        Launch, Module, Null, Parameter, Passing, Scalar, Source, TensorMap, ThreadBlock, Type,
+        Untyped, Variable,
     };
     pub use crate::memory::{
         Allocation, AxisRange, Buffer, IPC_HANDLE_BYTES, IpcExport, LiveBlock, MemoryReport,

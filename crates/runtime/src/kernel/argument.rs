@@ -15,6 +15,7 @@ use offhand_compile::parameter::RustType;
 /// | a number, or a `NoUninit` struct or array | the same type, by value |
 /// | `&Buffer<T, N>`, `View<T, N>` | `const T*`, `const void*` |
 /// | `&mut Buffer<T, N>`, `ViewMut<T, N>` | those, and `T*`, `void*` |
+/// | `&TensorMap` | `CUtensorMap` |
 /// | `Option` of a buffer or a view, [`Null`] | a pointer that may be null |
 ///
 /// `Kind` only keeps the implementations apart, and is always inferred.
@@ -67,8 +68,11 @@ pub(super) enum Form<'a> {
     Value,
     Null,
     Memory(Memory<'a>),
+    /// A value that describes this memory.
+    TensorMap(Memory<'a>),
 }
 
+#[derive(Clone)]
 pub(super) struct Memory<'a> {
     /// `None` for a borrowed host slice.
     pub storage: Option<&'a Storage>,

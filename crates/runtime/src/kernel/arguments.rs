@@ -151,6 +151,7 @@ impl<'a> Args<'a> {
         let forms = self.passed.iter().map(|one| &one.form).chain(&self.declared);
         let pointers = forms.map(|form| match *form {
             Form::Value => Ok(None),
+            Form::TensorMap(_) => refuse!(InvalidArgument, "only a kernel takes a tensor map"),
             Form::Null => Ok(Some(Pointer { address: 0, mutable: true })),
             Form::Memory(ref memory @ Memory { mutable, .. }) => {
                 Ok(Some(Pointer { address: memory.declare(device, mutable, &mut uses)?, mutable }))
@@ -160,12 +161,17 @@ impl<'a> Args<'a> {
     }
 }
 
-type Uses<'a> = SmallVec<[Use<'a>; 16]>;
+pub(super) type Uses<'a> = SmallVec<[Use<'a>; 16]>;
 
 impl<'a> Memory<'a> {
     /// Adds its use, and returns the address that the device sees.
     #[inline]
-    fn declare(&self, device: &DeviceState, writes: bool, uses: &mut Uses<'a>) -> Result<usize> {
+    pub(super) fn declare(
+        &self,
+        device: &DeviceState,
+        writes: bool,
+        uses: &mut Uses<'a>,
+    ) -> Result<usize> {
         let Some(region) = self.region.clone() else { return Ok(self.address) };
         let Some(storage) = self.storage else {
             refuse!(Inaccessible, "a kernel cannot reach a host slice; upload it first");
@@ -246,6 +252,9 @@ impl<'a> Packer<'a> {
         value: &[u8],
     ) -> Result<()> {
         let parameter = self.parameter();
+        if let Form::TensorMap(memory) = form {
+            return self.push_tensor_map(memory, value);
+        }
         let accepts = |rust: RustType, in_memory| rust.fits(parameter.element, in_memory);
         let fits = match (form, parameter.passing) {
             _ if let Some(slot) = Slot::of(parameter) => match form {
@@ -281,6 +290,18 @@ impl<'a> Packer<'a> {
         Ok(())
     }
 
+    fn push_tensor_map(&mut self, memory: &Memory<'a>, encoded: &[u8]) -> Result<()> {
+        if self.parameter().bytes() != encoded.len() {
+            return Err(self.refusal(ErrorKind::ArgumentMismatch, "was given a tensor map"));
+        }
+        let declared = self.declare(memory, memory.mutable);
+        declared.map_err(|error| self.refusal(error.kind(), error.message()))?;
+        let offset = self.kernel.0.offsets[self.next] as usize;
+        self.bytes[offset..][..encoded.len()].copy_from_slice(encoded);
+        self.next += 1;
+        Ok(())
+    }
+
     /// Returns the address that the kernel sees.
     #[inline]
     pub(super) fn declare(&mut self, memory: &Memory<'a>, writes: bool) -> Result<usize> {
@@ -312,6 +333,7 @@ fn describe(form: &Form<'_>, rust: Option<RustType>, value_bytes: usize) -> Stri
     match form {
         Form::Value => name,
         Form::Null => "a null pointer".to_owned(),
+        Form::TensorMap(_) => "a tensor map".to_owned(),
         Form::Memory(Memory { mutable: true, .. }) => format!("a mutable view of {name}"),
         Form::Memory(_) => format!("a read-only view of {name}"),
     }

@@ -8,6 +8,8 @@ use crate::Result;
 /// The block of [`Launch::over`]: small enough to fill any GPU, large enough to hide its latency.
 const PREFERRED_THREADS: u32 = 256;
 const WARP: u64 = 32;
+/// What every GPU that has clusters allows.
+const MOST_CLUSTER_BLOCKS: i64 = 8;
 
 /// A size along x, `[x, y]` or `[x, y, z]`, in `u32`, `i32`, `u64` or `usize`.
 pub trait Extent {
@@ -57,6 +59,8 @@ pub struct Launch {
     extent: [i64; 3],
     block: Option<[i64; 3]>,
     shared_bytes: usize,
+    cluster: Option<[i16; 3]>,
+    pub(super) is_cooperative: bool,
 }
 
 /// A launch that is within the limits, and not empty.
@@ -72,19 +76,87 @@ impl Launch {
     /// or the block that its image requires. The kernel must ignore the threads past the end.
     #[inline]
     pub fn over(threads: impl Extent) -> Self {
-        Self { extent: threads.xyz(), block: None, shared_bytes: 0 }
+        Self {
+            extent: threads.xyz(),
+            block: None,
+            shared_bytes: 0,
+            cluster: None,
+            is_cooperative: false,
+        }
     }
 
     /// A grid of blocks, and the threads of each block.
     #[inline]
     pub fn new(grid: impl Extent, block: impl Extent) -> Self {
-        Self { extent: grid.xyz(), block: Some(block.xyz()), shared_bytes: 0 }
+        Self { block: Some(block.xyz()), ..Self::over(grid) }
     }
 
     /// Gives each block this much `extern __shared__` memory.
     #[inline]
     pub fn shared_bytes(self, shared_bytes: usize) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Runs all the blocks at once, as `grid.sync()` needs. The grid may have at most
+    /// [`Kernel::resident_blocks`](crate::Kernel::resident_blocks). Only for NVIDIA GPUs.
+    #[doc(alias = "cuLaunchCooperativeKernel")]
+    #[inline]
+    pub fn cooperative(self) -> Self {
+        Self { is_cooperative: true, ..self }
+    }
+
+    /// Groups the blocks in clusters of this shape, of at most 8. It must divide the grid, and
+    /// [`over`](Self::over) rounds its grid up to suit. Only for NVIDIA GPUs from Hopper on.
+    #[doc(alias = "cuLaunchKernelEx")]
+    #[inline]
+    pub fn cluster(self, blocks: impl Extent) -> Self {
+        let narrow = |count: i64| count.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
+        Self { cluster: Some(blocks.xyz().map(narrow)), ..self }
+    }
+
+    #[inline]
+    pub(super) fn is_grouped(&self) -> bool {
+        self.is_cooperative || self.cluster.is_some()
+    }
+
+    /// The cluster of the launch or else of the kernel, with a grid that it divides.
+    pub(super) fn fit_clusters(
+        &self,
+        geometry: &mut Geometry,
+        required: Option<[u32; 3]>,
+        limits: &Limits,
+    ) -> Result<Option<[u32; 3]>> {
+        let chosen = self.cluster.map(|cluster| cluster.map(i64::from));
+        let cluster = match (chosen, required) {
+            (Some(chosen), Some(required)) if chosen != required.map(i64::from) => {
+                refuse!(
+                    InvalidLaunch,
+                    "the cluster is {chosen:?}; the kernel requires {required:?}"
+                )
+            }
+            (Some(chosen), _)
+                if chosen.iter().any(|&it| it < 1)
+                    || chosen.iter().product::<i64>() > MOST_CLUSTER_BLOCKS =>
+            {
+                refuse!(
+                    InvalidLaunch,
+                    "the cluster is {chosen:?}; it must have from 1 to {MOST_CLUSTER_BLOCKS} blocks"
+                )
+            }
+            (Some(chosen), _) => chosen.map(|count| count as u32),
+            (None, Some(required)) => required,
+            (None, None) => return Ok(None),
+        };
+        let grid = geometry.grid;
+        geometry.grid = [0, 1, 2].map(|axis| grid[axis].next_multiple_of(cluster[axis]));
+        let is_too_large = (0..3).any(|axis| geometry.grid[axis] > limits.grid[axis]);
+        if geometry.grid != grid && (self.block.is_some() || is_too_large) {
+            refuse!(
+                InvalidLaunch,
+                "the grid {grid:?} is no whole number of clusters of {cluster:?}"
+            );
+        }
+        Ok(Some(cluster))
     }
 
     /// `None` if there is nothing to run.

@@ -52,9 +52,12 @@ impl Stream {
         let (limits, function) = (&device.info().limits, &kernel.function);
         let named = |error| kernel.blame(error);
         let resolved = launch.resolve(limits, function, kernel.required_block).map_err(named)?;
-        let Some(geometry @ Geometry { grid, block, shared_bytes }) = resolved else {
-            return Ok(());
+        let Some(mut geometry) = resolved else { return Ok(()) };
+        let grouping = match launch.is_grouped() || kernel.required_cluster.is_some() {
+            true => Some(kernel.group(launch, &mut geometry).map_err(named)?),
+            false => None,
         };
+        let Geometry { grid, block, shared_bytes } = geometry;
         if device.is_host() {
             self.spend_on_job(packer.bytes.len())?;
         }
@@ -62,17 +65,7 @@ impl Stream {
             kernel.unit.declare(&mut packer.uses);
             return closure.launch(self, geometry, (&packer.bytes, &kernel.offsets), &packer.uses);
         }
-        if shared_bytes > 0
-            && shared_bytes as usize + function.static_shared_bytes > limits.shared_bytes
-        {
-            // Asking for the most, once, means that two threads cannot lower each other's limit.
-            let most = (limits.shared_bytes_opt_in - function.static_shared_bytes) as u32;
-            kernel.opted_in.get_or_try_init(|| {
-                // SAFETY: `kernel` keeps the function loaded.
-                device
-                    .with_driver(|driver| unsafe { driver.allow_shared_bytes(function.raw, most) })
-            })?;
-        }
+        kernel.opt_in(shared_bytes)?;
         kernel.prepare(block).map_err(named)?;
         let declared = device.is_checking.then(|| declare(&kernel.name, &packer.uses));
         kernel.unit.declare(&mut packer.uses);
@@ -89,7 +82,12 @@ impl Stream {
                 declared: declared.as_ref(),
             };
             // SAFETY: the request is checked, and the caller vouches for the kernel.
-            unsafe { driver.launch(stream, &request) }
+            unsafe {
+                match grouping.and_then(|grouping| Some((grouping, driver.scheduler()?))) {
+                    None => driver.launch(stream, &request),
+                    Some((grouping, it)) => it.launch_grouped(stream, &request, grouping),
+                }
+            }
         })
         .map(drop)
     }
@@ -117,6 +115,25 @@ impl Kernel {
 }
 
 impl Details {
+    /// Lets the kernel have this much dynamic shared memory.
+    #[inline]
+    pub(super) fn opt_in(&self, shared_bytes: u32) -> Result<()> {
+        let (device, function) = (self.unit.storage.device, &self.function);
+        let limits = &device.info().limits;
+        if shared_bytes > 0
+            && shared_bytes as usize + function.static_shared_bytes > limits.shared_bytes
+        {
+            // Asking for the most, once, means that two threads cannot lower each other's limit.
+            let most = (limits.shared_bytes_opt_in - function.static_shared_bytes) as u32;
+            self.opted_in.get_or_try_init(|| {
+                // SAFETY: `self` keeps the function loaded.
+                device
+                    .with_driver(|driver| unsafe { driver.allow_shared_bytes(function.raw, most) })
+            })?;
+        }
+        Ok(())
+    }
+
     #[inline]
     fn prepare(&self, block: [u32; 3]) -> Result<()> {
         let Form::Warp(_) = self.form else { return Ok(()) };
@@ -126,7 +143,7 @@ impl Details {
     }
 
     #[cold]
-    fn blame(&self, error: Error) -> Error {
+    pub(super) fn blame(&self, error: Error) -> Error {
         Error::new(error.kind(), format!("{}: {}", self.name, error.message()))
     }
 }

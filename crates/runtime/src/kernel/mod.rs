@@ -10,8 +10,10 @@ mod image;
 mod launch;
 mod module;
 mod native;
+mod occupancy;
 mod program;
 mod spec;
+mod tensor_map;
 mod unit;
 mod variable;
 
@@ -27,5 +29,6 @@ pub use module::Module;
 pub use offhand_compile::Source;
 pub use offhand_compile::parameter::{Parameter, Passing, Scalar, Type};
 pub use spec::KernelSpec;
+pub use tensor_map::TensorMap;
 pub use unit::Kernel;
 pub use variable::Variable;

@@ -153,7 +153,11 @@ impl Unit {
         let (function, form) = device.with_driver(|driver| unsafe {
             driver.function(self.raw, &symbol).map(|found| (found, driver.form(found.raw)))
         })?;
-        Ok(self.assemble(name, function, form, None, interface))
+        // SAFETY: as above.
+        let cluster = device.with_driver(|driver| unsafe {
+            driver.scheduler().map_or(Ok(None), |it| it.required_cluster(function.raw))
+        })?;
+        Ok(self.assemble(name, function, form, None, cluster, interface))
     }
 
     /// A closure as a kernel with the device's limits, in a unit that no driver knows.
@@ -170,7 +174,7 @@ impl Unit {
         });
         let threads_per_block = device.info().limits.threads_per_block;
         let function = Function { raw: RawFunction(0), threads_per_block, static_shared_bytes: 0 };
-        unit.assemble(name, function, Form::Closure, Some(closure), parameters.into())
+        unit.assemble(name, function, Form::Closure, Some(closure), None, parameters.into())
     }
 
     fn assemble(
@@ -179,6 +183,7 @@ impl Unit {
         function: Function,
         form: Form,
         closure: Option<Closure>,
+        required_cluster: Option<[u32; 3]>,
         Interface { parameters, required_block }: Interface,
     ) -> Kernel {
         let mut argument_bytes = 0usize;
@@ -198,6 +203,7 @@ impl Unit {
             form,
             closure,
             required_block,
+            required_cluster,
             parameters,
             argument_bytes,
         }))
@@ -230,6 +236,7 @@ pub(super) struct Details {
     /// Runs in place of `function`, which then has only the limits.
     pub closure: Option<Closure>,
     pub required_block: Option<[u32; 3]>,
+    pub required_cluster: Option<[u32; 3]>,
     pub parameters: Vec<Parameter>,
     /// Where each argument goes, laid out as in a C struct.
     pub offsets: Vec<u32>,

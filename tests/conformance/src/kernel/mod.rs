@@ -5,5 +5,7 @@ mod arguments;
 mod cache;
 mod compile;
 mod launch;
+mod nvidia;
+mod scheduling;
 mod spec;
 mod variables;

@@ -137,6 +137,7 @@ impl Call {
             0 => function.host.threads_per_block as i32,
             1 => function.host.static_shared_bytes as i32,
             2 | 3 => 0,
+            11..=13 if self.vendor == offhand_fake_protocol::Vendor::Cuda => 0,
             4 => 32,
             8 => function.dynamic_shared_bytes.load(SeqCst) as i32,
             _ => return Err(INVALID_VALUE),

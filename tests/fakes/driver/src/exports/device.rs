@@ -42,6 +42,7 @@ fn attribute(call: Call, device: &Device, wanted: i32) -> Result<i32> {
         (88, 65, 0),                      // pageable memory access
         (89, 9, 1),                       // concurrent managed access
         (91, 4, 1),                       // registered memory keeps its host address
+        (95, 10, 1),                      // cooperative launches
         (99, 90, 1),                      // host registration
         (115, 88, 0),                     // memory pools
         (123, 10013, 1),                  // stream waits on memory

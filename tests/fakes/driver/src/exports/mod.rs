@@ -32,6 +32,7 @@ mod kernel;
 mod memory;
 mod pointer;
 mod properties;
+mod scheduler;
 mod stream;
 
 use std::ffi::{CStr, c_char, c_void};

@@ -1,0 +1,98 @@
+//! Occupancy, free memory, grouped launches and tensor maps, with kernels that any device compiles.
+
+use offhand::{BackendKind, Device, ErrorKind, Launch, Swizzle};
+
+use crate::harness::{Gate, refused};
+
+fn is_hopper_or_later(device: &Device) -> bool {
+    device
+        .info()
+        .architecture
+        .strip_prefix("sm_")
+        .is_some_and(|it| it.parse::<u32>().is_ok_and(|it| it >= 90))
+}
+
+const COUNT: &str = "__global__ void k(unsigned* blocks) { *blocks = gridDim.x; }";
+
+cases! {
+    fn occupancy_falls_as_blocks_grow_on_a_gpu(device) {
+        let kernel = device.compile(COUNT)?.kernel("k")?;
+        let (units, most) = (device.info().compute_units, device.info().limits.shared_bytes_opt_in);
+        let (small, large) = (kernel.resident_blocks(64, 0)?, kernel.resident_blocks(1024, 0)?);
+        if device.id().backend == BackendKind::Host {
+            assert_eq!((small, large), (units, units));
+            refused(kernel.registers(), ErrorKind::Unsupported);
+        } else {
+            assert!(small > large && large >= units, "{small} and {large}");
+            assert!((1..=256).contains(&kernel.registers()?));
+        }
+        assert_eq!(kernel.resident_blocks(64, most)?, units);
+        for (threads, shared_bytes) in [(0, 0), (2048, 0), (64, most + 1)] {
+            refused(kernel.resident_blocks(threads, shared_bytes), ErrorKind::InvalidLaunch);
+        }
+    }
+
+    fn free_memory_falls_by_what_is_allocated(device) {
+        let stream = device.stream()?;
+        let held = stream.zeros::<u8, 1>(64 << 20)?;
+        assert!((1..=device.info().memory_bytes - held.len()).contains(&device.free_bytes()?));
+    }
+
+    fn a_cooperative_grid_must_fit_at_once(device) {
+        let (stream, kernel) = (device.stream()?, device.compile(COUNT)?.kernel("k")?);
+        let (most, mut seen) = (kernel.resident_blocks(128, 0)?, stream.upload(&[0u32])?);
+        let mut launch = |blocks| unsafe { stream.launch(&kernel, Launch::new(blocks, 128).cooperative(), (&mut seen,)) };
+        if device.id().backend != BackendKind::Cuda {
+            refused(launch(1), ErrorKind::Unsupported);
+            return Ok(());
+        }
+        let text = refused(launch(most + 1), ErrorKind::InvalidLaunch);
+        assert!(text.contains(&format!("has {} blocks; the device runs {most} ", most + 1)), "{text}");
+        launch(most)?;
+        assert_eq!(stream.download(&seen)?, [most]);
+    }
+
+    fn clusters_divide_the_grid_or_round_it_up(device) {
+        let (stream, kernel) = (device.stream()?, device.compile(COUNT)?.kernel("k")?);
+        let mut seen = stream.upload(&[0u32])?;
+        let mut launch = |launch| unsafe { stream.launch(&kernel, launch, (&mut seen,)) };
+        if !is_hopper_or_later(device) {
+            refused(launch(Launch::new(2, 1).cluster(2)), ErrorKind::Unsupported);
+            return Ok(());
+        }
+        for cluster in [[4, 1], [0, 1], [6, 2], [i32::MAX, -1]] {
+            refused(launch(Launch::new([6, 2], 1).cluster(cluster)), ErrorKind::InvalidLaunch);
+        }
+        launch(Launch::over(5 * 256).cluster(4))?;
+        assert_eq!(stream.download(&seen)?, [8]);
+    }
+
+    fn a_tensor_map_is_checked_and_ordered_like_its_view(device) {
+        let (writer, reader) = (device.stream()?, device.stream()?);
+        let mut image = writer.zeros::<f32, 2>([8, 64])?;
+        let map = |view, tile, swizzle| device.tensor_map::<f32, 2>(view, tile, swizzle);
+        refused(map(image.slice((.., 1..))?, [2, 4], Swizzle::None), ErrorKind::Misaligned);
+        refused(map(image.reshape([256, 2])?, [2, 4], Swizzle::None), ErrorKind::Misaligned);
+        refused(map(image.slice((..0, ..))?, [2, 4], Swizzle::None), ErrorKind::InvalidArgument);
+        for (tile, swizzle) in [([2, 3], Swizzle::None), ([257, 4], Swizzle::None), ([2, 16], Swizzle::Bytes32)] {
+            refused(map(image.view(), tile, swizzle), ErrorKind::InvalidArgument);
+        }
+        if !is_hopper_or_later(device) {
+            refused(map(image.view(), [2, 4], Swizzle::None), ErrorKind::Unsupported);
+            return Ok(());
+        }
+        let module = device.compile("
+            struct alignas(64) Map { char opaque[128]; };
+            __global__ void k(const Map) {}
+            __global__ void other(int*) {}")?;
+        let (kernel, other) = (module.kernel("k")?, module.kernel("other")?);
+        let gate = Gate::shut(&writer)?;
+        writer.fill(&mut image, 1.0)?;
+        let map = device.tensor_map(&image, [2, 8], Swizzle::Bytes32)?;
+        refused(unsafe { reader.launch(&other, Launch::new(1, 1), (&map,)) }, ErrorKind::ArgumentMismatch);
+        unsafe { reader.launch(&kernel, Launch::new(1, 1), (&map,))? };
+        assert!(!reader.is_idle()?);
+        drop(gate);
+        reader.synchronize()?;
+    }
+}
