@@ -4,11 +4,13 @@
 //!
 //! - Requests are validated, in bytes, and never empty.
 //! - Every call but `info`, `graphs`, `compiler`, `builtin_image`, `is_checking`, `allows_pooling`,
-//!   `native` and `enter` is made between
+//!   `quirks`, `native` and `enter` is made between
 //!   [`Driver::enter`] and [`Driver::leave`] on the calling thread, and never from a host call.
 //! - Handles came from this device and are alive. The exception is the event of
 //!   [`Driver::wait_event`], which may be from any device of the backend.
 //! - Memory and modules outlive the work that uses them. A stream is destroyed only when idle.
+//! - A GPU is held only for a stream that other code shares, and meanwhile gets none of the calls
+//!   that may wait for the whole device.
 //! - A copy never names pageable memory.
 //!
 //! The backend promises:
@@ -171,6 +173,20 @@ pub type IpcToken = [u8; 64];
 /// The largest pitch in a copy that a GPU's driver is asked to make.
 pub const MAX_COPY_PITCH_BYTES: usize = (1 << 31) - 2;
 
+/// Where a driver does less than [the contract](self) says. The runtime goes round each.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Quirks {
+    /// While a thread waits for an event, every other call on that event blocks.
+    pub locks_awaited_events: bool,
+    /// A prefetch waits for its stream.
+    pub waits_to_prefetch: bool,
+    /// So do a fill of pinned memory, and a copy between managed and pinned memory.
+    pub waits_on_host_memory: bool,
+    /// Pitched copies wait for those of other streams, and go a row at a time unless their
+    /// addresses and pitches are multiples of 4.
+    pub has_poor_pitched_copies: bool,
+}
+
 /// One device of a backend.
 ///
 /// # Safety
@@ -188,6 +204,11 @@ pub unsafe trait Driver: Send + Sync + 'static {
         true
     }
 
+    /// Where it falls short.
+    fn quirks(&self) -> Quirks {
+        Quirks::default()
+    }
+
     /// Its objects as other code knows them, if it is a vendor's.
     fn native(&self) -> Option<&dyn crate::native::Native> {
         None
@@ -200,11 +221,11 @@ pub unsafe trait Driver: Send + Sync + 'static {
 
     /// Allocates. Pinned memory is pinned for every device of the backend.
     unsafe fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Block>;
-    /// Frees what [`allocate`](Self::allocate) gave. May block.
+    /// Frees what [`allocate`](Self::allocate) gave. May wait for the whole device.
     unsafe fn free(&self, block: &Block) -> Result<()>;
     /// Pins the program's own memory for every device of the backend.
     unsafe fn register(&self, address: usize, bytes: usize) -> Result<Block>;
-    /// Undoes [`register`](Self::register). May block.
+    /// Undoes [`register`](Self::register). May wait for the whole device.
     unsafe fn unregister(&self, block: &Block) -> Result<()>;
     /// Sets or withdraws advice on managed memory. The device that it names is of this backend,
     /// or a host device.
@@ -252,7 +273,7 @@ pub unsafe trait Driver: Send + Sync + 'static {
     unsafe fn make_room(&self, _stream: RawStream) {}
     /// Queues host code.
     unsafe fn host_call(&self, stream: RawStream, call: HostCall) -> Result<()>;
-    /// Stops the stream at this point until the result is called, and delays no other stream.
+    /// Stops the stream at this point until the result is called.
     unsafe fn hold(&self, stream: RawStream) -> Result<Release>;
 
     /// Creates an event.
@@ -312,9 +333,9 @@ pub unsafe trait Driver: Send + Sync + 'static {
     fn builtin_image(&self) -> Option<&'static [u8]> {
         None
     }
-    /// Loads a well-formed image. Text ends in a NUL.
+    /// Loads a well-formed image. Text ends in a NUL. May wait for the whole device.
     unsafe fn load_module(&self, image: &[u8]) -> Result<RawModule>;
-    /// Unloads an image. May block.
+    /// Unloads an image. May wait for the whole device.
     unsafe fn unload_module(&self, module: RawModule) -> Result<()>;
     /// Finds a kernel by its symbol.
     unsafe fn function(&self, module: RawModule, symbol: &CStr) -> Result<Function>;

@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHA
 use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
 use cudarc::driver::sys::CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ;
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUDA_MEMCPY3D};
-use offhand_core::driver::{Entered, RawFunction, RawStream};
+use offhand_core::driver::{Entered, Quirks, RawFunction, RawStream};
 use offhand_core::native::RawContext;
 use offhand_core::{BackendKind, DeviceInfo, Result};
 use offhand_gpu::{
@@ -61,9 +61,15 @@ unsafe impl Vendor for Cuda {
         concurrent_managed_access: Some(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS as _),
     };
     const THREADS_PER_AXIS: u64 = u64::MAX;
-    // All of CUDA's pinned memory is coherent.
+    const QUIRKS: Quirks = Quirks {
+        locks_awaited_events: false,
+        waits_to_prefetch: false,
+        waits_on_host_memory: false,
+        has_poor_pitched_copies: false,
+    };
     const RECORDS_ALL_TRANSFERS: bool = true;
     const HAS_BRANCHES: bool = true;
+    // All of CUDA's pinned memory is coherent.
     const COHERENT_FLAG: c_uint = 0;
     const BUILTIN_IMAGE: Option<&[u8]> =
         Some(concat!(include_str!("builtin.ptx"), "\0").as_bytes());

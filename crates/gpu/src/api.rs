@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_uint};
 use std::fmt;
 use std::path::Path;
 
-use offhand_core::driver::{Entered, RawFunction, RawStream};
+use offhand_core::driver::{Entered, Quirks, RawFunction, RawStream};
 use offhand_core::{BackendKind, DeviceInfo, Error, ErrorKind, Result};
 
 use crate::{BoxCopy, CallNames, Calls, Library, NativeVendor, RuntimeCompiler, Status};
@@ -78,6 +78,8 @@ pub unsafe trait Vendor:
     const THREADS_PER_AXIS: u64;
     /// The flag that makes pinned memory fine-grained.
     const COHERENT_FLAG: c_uint;
+    /// Where the driver falls short of the backend contract.
+    const QUIRKS: Quirks;
     /// Whether a capturing stream records the fill calls and the 3-D copy.
     const RECORDS_ALL_TRANSFERS: bool;
     /// Whether the streams of a capture may wait for each other in any pattern.

@@ -98,6 +98,12 @@ crate::function_table! {
     }
 }
 
+impl Calls {
+    pub(crate) fn has_prefetch(&self) -> bool {
+        self.prefetch.is_some()
+    }
+}
+
 /// An opaque `nvrtcProgram` or `hiprtcProgram`.
 pub type Program = *mut c_void;
 

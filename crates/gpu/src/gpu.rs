@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use offhand_core::driver::{
     Block, Driver, Endpoint, Entered, Function, HostCall, IpcToken, LaunchRequest, Observer,
-    RawEvent, RawFunction, RawModule, RawStream, Release, Word,
+    Quirks, RawEvent, RawFunction, RawModule, RawStream, Release, Word,
 };
 use offhand_core::graph::Graphs;
 use offhand_core::layout::CopyShape;
@@ -84,6 +84,14 @@ impl<V: Vendor> Gpu<V> {
 unsafe impl<V: Vendor> Driver for Gpu<V> {
     fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    fn quirks(&self) -> Quirks {
+        // A call that the driver lacks is refused at once.
+        Quirks {
+            waits_to_prefetch: V::QUIRKS.waits_to_prefetch && self.calls.has_prefetch(),
+            ..V::QUIRKS
+        }
     }
 
     fn native(&self) -> Option<&dyn Native> {

@@ -4,7 +4,7 @@
 use std::ffi::{c_int, c_uint};
 use std::path::Path;
 
-use offhand_core::driver::{Entered, RawFunction, RawStream};
+use offhand_core::driver::{Entered, Quirks, RawFunction, RawStream};
 use offhand_core::{BackendKind, DeviceInfo, Result};
 use offhand_gpu::{
     Api, Attributes, BoxCopy, BoxSide, CallNames, Code, Library, RuntimeCompiler, Status, Vendor,
@@ -40,6 +40,12 @@ unsafe impl Vendor for Rocm {
     const ATTRIBUTES: Attributes = types::ATTRIBUTES;
     // ROCm 7.2 wraps a larger launch around and reports success.
     const THREADS_PER_AXIS: u64 = u32::MAX as u64;
+    const QUIRKS: Quirks = Quirks {
+        locks_awaited_events: true,
+        waits_to_prefetch: true,
+        waits_on_host_memory: true,
+        has_poor_pitched_copies: true,
+    };
     // `hipMemsetD32Async`, its kin and `hipDrvMemcpy3DAsync` ignore a capture in some releases.
     const RECORDS_ALL_TRANSFERS: bool = false;
     // `hipStreamEndCapture` recurses forever if side streams have waited for each other in a circle.

@@ -6,12 +6,14 @@
 pub mod backend;
 pub mod cpu;
 mod device;
+mod exit;
 mod fork;
 mod helper;
 pub mod interop;
 mod kernel;
 mod memory;
 mod reaper;
+mod rules;
 mod sealed;
 mod stream;
 mod trace;

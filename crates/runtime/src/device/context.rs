@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
 
 use offhand_core::native::{Native, RawContext};
 use offhand_core::{BackendKind, Error, ErrorKind, refuse};
@@ -14,7 +13,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::DeviceState;
 use crate::interop::Ownership;
-use crate::stream::{Pending, capture};
+use crate::stream::capture;
 use crate::{Device, MemoryStats, Result, reaper};
 
 /// The contexts that are adopted and not released, by the driver's id.
@@ -123,13 +122,11 @@ impl Device {
             }
             let native = device.native()?;
             device.transfers.forget_streams();
+            device.wait_for_backlogs()?;
             // SAFETY: the device is current.
             device.with_driver(|driver| unsafe { driver.synchronize_device() })?;
             device.wait_for_cache()?;
-            // The reaper works in order, so by this turn it has given back what has been dropped.
-            let (turn, taken) = mpsc::channel::<()>();
-            reaper::defer(Pending::default(), move || drop(turn));
-            _ = taken.recv();
+            reaper::catch_up();
             self.trim()?;
 
             let calls = context.calls.write();

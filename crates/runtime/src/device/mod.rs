@@ -2,6 +2,7 @@
 
 mod context;
 mod peers;
+pub(crate) mod stalls;
 mod state;
 
 use std::fmt;
@@ -11,7 +12,7 @@ use offhand_core::{DeviceId, DeviceInfo, Priority};
 
 pub(crate) use state::{DeviceState, admit_thread};
 
-use crate::{Result, Stream};
+use crate::{Result, Stream, exit};
 
 /// A GPU, or the CPU standing in for one. Clones name the same device.
 ///
@@ -34,6 +35,9 @@ impl Device {
         let states: &'static [DeviceState] = Vec::leak(states.collect());
         for state in states {
             state.family.get_or_init(|| states);
+        }
+        if states.iter().any(|state| !state.is_host()) {
+            exit::watch_driver();
         }
         states.iter().map(Self).collect()
     }

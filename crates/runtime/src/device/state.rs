@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use offhand_core::driver::{Driver, Entered};
+use offhand_core::driver::{Driver, Entered, Quirks};
 use offhand_core::graph::Graphs;
 use offhand_core::{BackendKind, Compiler, DeviceId, DeviceInfo, Error, ErrorKind, refuse};
 
@@ -11,7 +11,7 @@ use super::context::Secondary;
 use super::peers::Peer;
 use crate::memory::{Pool, Strangers};
 use crate::stream::{EventPool, in_host_task};
-use crate::{Result, fork, helper, trace, transfer};
+use crate::{Result, exit, fork, helper, trace, transfer};
 
 pub(crate) struct DeviceState {
     pub id: DeviceId,
@@ -19,6 +19,7 @@ pub(crate) struct DeviceState {
     pub is_checking: bool,
     /// What [`Driver::allows_pooling`] says.
     pub allows_pooling: bool,
+    pub quirks: Quirks,
     pub(super) driver: Box<dyn Driver>,
     pub(super) secondary: Option<Secondary>,
     /// The devices of the backend, this one among them.
@@ -39,6 +40,7 @@ impl DeviceState {
             id: driver.info().id,
             is_checking: driver.is_checking(),
             allows_pooling: driver.allows_pooling(),
+            quirks: driver.quirks(),
             secondary: None,
             family: OnceLock::new(),
             peers: (0..family_size).map(|_| Peer::default()).collect(),
@@ -57,6 +59,11 @@ impl DeviceState {
 
     pub fn graphs(&self) -> &dyn Graphs {
         self.driver.graphs()
+    }
+
+    /// What [`Driver::builtin_image`] says.
+    pub fn ready_image(&self) -> Option<&'static [u8]> {
+        self.driver.builtin_image()
     }
 
     pub fn compiler(&self) -> Result<&dyn Compiler> {
@@ -80,12 +87,24 @@ impl DeviceState {
 
     #[inline(always)]
     fn admit(&self) -> Result<()> {
-        if in_host_task() | fork::in_child() | self.is_lost() { self.refusal() } else { Ok(()) }
+        if in_host_task() | fork::in_child() | self.is_lost() | exit::may_bar() {
+            self.refusal()
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
     fn refusal(&self) -> Result<()> {
         admit_thread()?;
+        if !self.is_host() && exit::bars_this_thread() {
+            self.lose(Error::new(ErrorKind::DeviceLost, "the process is exiting"));
+        }
+        self.check_alive()
+    }
+
+    /// The error that ended the device, if one has.
+    pub fn check_alive(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
     }
 
@@ -101,10 +120,11 @@ impl DeviceState {
         }
 
         let _call = self.secondary.as_ref().map(|context| context.calls.read_recursive());
+        let visit = helper::Visit::begin(self);
         self.admit()?;
         let result = self.driver.enter().and_then(|entered| {
             let _leave = Leave(&*self.driver, entered);
-            helper::announce(self);
+            visit.iter().for_each(|visit| visit.announce(self));
             call(&*self.driver)
         });
         // An error that already names a device came from further down, and was noted there.

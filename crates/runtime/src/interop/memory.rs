@@ -82,7 +82,7 @@ impl Device {
             let claim = (bytes > 0).then(|| Claim::new(device, &block, Origin::Foreign));
             let claim = claim.transpose()?;
             // SAFETY: the allocation was handed over, and its last use is done.
-            let free = move || device.with_driver(|driver| unsafe { driver.free(&block) });
+            let free = move || device.with_stalling_driver(|driver| unsafe { driver.free(&block) });
             let release = Box::new(move || _ = ownership.release(free));
             let storage = Storage::external(device, block, claim, release);
             // SAFETY: the layout was checked against the allocation, and the claim is the only one.

@@ -96,6 +96,7 @@ impl Stream {
         self.operation("native", || {
             device.native()?;
             self.timeline().sharing.share_for_good();
+            self.timeline().hand_over(self.timeline().submitted());
             Ok(BorrowedHandle::at(device.id.backend, self.timeline().raw.0))
         })
     }
@@ -128,13 +129,10 @@ impl Stream {
     }
 
     unsafe fn follow_native(&self, event: RawEvent) -> Result<()> {
-        self.submit(&[], |driver, stream, ticket| {
-            // Whoever later waits for the work before this wait must not inherit it.
-            self.timeline().mark_with(driver, ticket - 1)?;
-            // SAFETY: the event is alive, and of this backend.
-            unsafe { driver.wait_event(stream, event) }
-        })
-        .map(drop)
+        // SAFETY: the event is of this backend, and alive until the driver has the wait.
+        let ticket = self.submit(&[], |feed| unsafe { feed.wait_native(event) })?;
+        self.timeline().hand_over(ticket);
+        Ok(())
     }
 }
 

@@ -157,12 +157,15 @@ impl Stream {
             }
             // In a capture, the work goes to another stream than this one.
             let mut stream = timeline.raw;
-            let first = self.submit(&uses, |_, target, _| {
-                stream = target;
+            let first = self.submit(&uses, |feed| {
+                stream = feed.stream();
                 Ok(())
             })?;
             if device.is_host() {
                 self.synchronize()?;
+            } else if !capture::is_active() {
+                timeline.hand_over(first);
+                timeline.failure.check(first)?;
             }
             let handles =
                 NativeTask { device: &Device(device), stream, pointers: &pointers, deferred: None };
@@ -211,7 +214,7 @@ impl Stream {
 
     /// Notes that the work which has just been queued past the runtime touches `uses`.
     fn record_foreign(&self, uses: &[Use<'_>]) -> Result<()> {
-        self.submit(uses, |_, _, _| Ok(())).map(drop).inspect_err(|_| {
+        self.submit(uses, |_| Ok(())).map(drop).inspect_err(|_| {
             // Nothing else would keep the memory from being reused under that work.
             _ = self.timeline().sharing.share_during(|| self.timeline().drain());
         })

@@ -148,8 +148,8 @@ impl Closure {
         let run = Box::new(move || closure.run(&geometry, &arguments, &offsets));
         // SAFETY: `run` catches panics, and running as a task keeps it from the driver.
         stream
-            .submit(uses, |driver, stream, ticket| unsafe {
-                driver.launch_closure(stream, run, ticket)
+            .submit(uses, |feed| unsafe {
+                feed.driver.launch_closure(feed.stream(), run, feed.ticket)
             })
             .map(drop)
     }

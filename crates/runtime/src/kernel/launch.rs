@@ -70,7 +70,8 @@ impl Stream {
         let declared = device.is_checking.then(|| declare(&kernel.name, &packer.uses));
         kernel.unit.declare(&mut packer.uses);
         let (function, arguments, offsets) = (function.raw, &*packer.bytes, &*kernel.offsets);
-        self.submit(&packer.uses, |driver, stream, ticket| {
+        self.submit(&packer.uses, |feed| {
+            let ticket = feed.ticket;
             let request = LaunchRequest {
                 function,
                 grid,
@@ -82,12 +83,7 @@ impl Stream {
                 declared: declared.as_ref(),
             };
             // SAFETY: the request is checked, and the caller vouches for the kernel.
-            unsafe {
-                match grouping.and_then(|grouping| Some((grouping, driver.scheduler()?))) {
-                    None => driver.launch(stream, &request),
-                    Some((grouping, it)) => it.launch_grouped(stream, &request, grouping),
-                }
-            }
+            unsafe { feed.launch(&request, grouping) }
         })
         .map(drop)
     }

@@ -64,14 +64,15 @@ impl Unit {
     /// Loads a well-formed image.
     pub fn load(device: &'static DeviceState, image: &[u8]) -> Result<Self> {
         // SAFETY: the image is well formed.
-        let raw = device.with_driver(|driver| unsafe { driver.load_module(image) })?;
+        let raw = device.with_stalling_driver(|driver| unsafe { driver.load_module(image) })?;
         Ok(Self::over(device, raw, Ownership::Driver))
     }
 
     /// The unit of a module that is loaded.
     pub fn over(device: &'static DeviceState, raw: RawModule, ownership: Ownership) -> Self {
         // SAFETY: the storage is released after the last handle and the last launch.
-        let unload = move || device.with_driver(|driver| unsafe { driver.unload_module(raw) });
+        let unload =
+            move || device.with_stalling_driver(|driver| unsafe { driver.unload_module(raw) });
         Self::new(device, raw, move || _ = ownership.release(unload))
     }
 

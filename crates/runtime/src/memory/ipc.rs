@@ -233,7 +233,7 @@ fn open(device: &'static DeviceState, handle: &Handle, bytes: usize) -> Result<S
             if entry.get().1 == 0 {
                 let (block, _) = entry.remove();
                 // SAFETY: its last buffer is gone, and that buffer's work is done.
-                _ = device.with_driver(|driver| unsafe { driver.close(&block) });
+                _ = device.with_stalling_driver(|driver| unsafe { driver.close(&block) });
             }
         }
     };

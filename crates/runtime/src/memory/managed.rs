@@ -46,8 +46,8 @@ impl Stream {
                 Lane::Device(if own.is_related_to(owner.id) { own } else { owner }),
                 |lane| {
                     // SAFETY: the span is managed memory, which its use keeps alive.
-                    lane.submit(view.used(Mode::Read).as_slice(), |driver, stream, _| unsafe {
-                        driver.prefetch(stream, span.start, span.len(), to)
+                    lane.submit(view.used(Mode::Read).as_slice(), |feed| unsafe {
+                        feed.prefetch(span.start, span.len(), to)
                     })
                     .map(drop)
                 },

@@ -46,7 +46,8 @@ unsafe impl<O: Send> Send for Pin<O> {}
 impl<O> Pin<O> {
     fn unpin(&self, device: &DeviceState) -> Result<()> {
         // SAFETY: the block is registered, and callers have waited for its work.
-        let unregister = |block| device.with_driver(|driver| unsafe { driver.unregister(block) });
+        let unregister =
+            |block| device.with_stalling_driver(|driver| unsafe { driver.unregister(block) });
         self.block.as_ref().map_or(Ok(()), unregister)
     }
 

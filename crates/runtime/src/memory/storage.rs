@@ -118,6 +118,7 @@ impl Storage {
         }
         let claim = tenure.as_ref().and_then(|tenure| tenure.claim.as_ref());
         let entry = claim.map(|it| Entry::new(it, block.address..block.address + block.bytes));
+        reaper::brake();
         let owner = Owner::Other(Mutex::new(tenure));
         let backing = Arc::new(Backing { block, claim: None, owner });
         let mut storage = Self::new(device, block.kind, block.address, block.bytes, Some(backing));

@@ -102,14 +102,14 @@ pub struct Event {
 }
 
 impl Event {
-    fn new(point: Point, timer: Option<PooledEvent>) -> Self {
-        Self { point, timer: timer.map(Arc::new), lent: OnceCell::new() }
+    fn new(point: Point, timer: Option<Arc<PooledEvent>>) -> Self {
+        Self { point, timer, lent: OnceCell::new() }
     }
 
     /// Takes its handle and its time from another library's event, which it follows.
     pub(crate) fn standing_for(self, raw: RawEvent, ownership: Ownership) -> Self {
         let home = Home::Adopted(self.device_state(), Box::new(Mutex::new(ownership)));
-        Self::new(self.point, Some(PooledEvent { raw, home }))
+        Self::new(self.point, Some(Arc::new(PooledEvent { raw, home })))
     }
 
     pub(crate) fn device_state(&self) -> &'static DeviceState {
@@ -119,6 +119,7 @@ impl Event {
     /// A driver's event that is complete when this one is done, and lives as long.
     pub(crate) fn raw(&self) -> Result<RawEvent> {
         let Point { timeline, ticket } = self.real_point()?;
+        timeline.hand_over(*ticket);
         self.point.check()?;
         let find = || match timeline.mark(*ticket)? {
             Some(mark) => Ok(mark.event),
@@ -157,6 +158,7 @@ impl Event {
     pub fn synchronize(&self) -> Result<()> {
         self.point.timeline.device.operation("synchronize", || {
             self.real_point()?.wait()?;
+            self.point.timeline.flush(self.point.ticket)?;
             self.point.check()
         })
     }
@@ -204,12 +206,7 @@ impl Stream {
     pub fn record_timed(&self) -> Result<Event> {
         self.operation("record_timed", || {
             let mut timer = None;
-            self.submit(&[], |driver, stream, _| {
-                let event =
-                    timer.insert(PooledEvent::take(self.device_state(), driver, Purpose::Time)?);
-                // SAFETY: the event and the stream are this device's.
-                unsafe { driver.record_event(event.raw, stream) }
-            })?;
+            self.submit(&[], |feed| feed.stamp().map(|event| timer = Some(event)))?;
             Ok(Event::new(self.timeline().mark_tail()?, timer))
         })
     }

@@ -45,7 +45,7 @@ impl Future for Finished {
         // Before the check, so that a wake in between goes to this task.
         waker.iter().for_each(|waker| waker.lock().clone_from(context.waker()));
         if event.is_done()? {
-            return Poll::Ready(Ok(()));
+            return Poll::Ready(event.synchronize());
         }
         if waker.is_none() {
             let shared = Arc::new(Mutex::new(context.waker().clone()));

@@ -68,7 +68,7 @@ impl Stream {
             refuse!(InvalidArgument, "a borrowed slice cannot be lent; register its memory");
         };
         let used = view.used(mode);
-        self.submit(used.as_slice(), |_, _, _| Ok(()))?;
+        self.submit(used.as_slice(), |_| Ok(()))?;
         Ok(Lease {
             storage: SharedStorage::from(storage),
             address: view.address,
@@ -100,7 +100,7 @@ impl Lease {
             region,
             mode: self.mode,
         });
-        let submit = || stream.submit(used.as_slice(), |_, _, _| Ok(())).map(drop);
+        let submit = || stream.submit(used.as_slice(), |_| Ok(())).map(drop);
         let released = stream.operation("release_on", submit);
         drop(used);
         if released.is_err() {

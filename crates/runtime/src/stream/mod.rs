@@ -1,10 +1,13 @@
 //! Streams, and the ordering of work between them.
 
+mod backlog;
 mod chain;
 mod event;
 mod failure;
+mod feed;
 mod future;
 mod graph;
+mod holds;
 mod lanes;
 mod lease;
 mod point;
@@ -26,6 +29,7 @@ use parking_lot::Mutex;
 pub use chain::Chain;
 pub use event::Event;
 pub(crate) use event::{EventPool, PooledEvent, Purpose};
+pub(crate) use feed::Feed;
 pub use future::{Download, Finished};
 pub use graph::Graph;
 pub(crate) use graph::capture;
@@ -67,14 +71,43 @@ struct Inner {
     order: Mutex<submit::Followed>,
     lanes: lanes::Lanes,
     staging: StagingBudget,
+    /// A caller is waiting for all of its work.
+    is_awaited: bool,
     _producer: Producer,
     /// The captures that are recording its work.
     captures: AtomicUsize,
 }
 
+impl Inner {
+    fn new(timeline: Arc<Timeline>, priority: Priority, is_awaited: bool) -> Self {
+        Self {
+            _producer: Producer::new(&timeline),
+            timeline,
+            priority,
+            is_awaited,
+            order: Mutex::default(),
+            lanes: Default::default(),
+            staging: Default::default(),
+            captures: AtomicUsize::new(0),
+        }
+    }
+}
+
 impl Stream {
     pub(crate) fn new(device: &'static DeviceState, priority: Priority) -> Result<Self> {
+        reaper::brake();
         Ok(Self::on(Timeline::new(device, priority, false)?, priority))
+    }
+
+    /// A stream for blocking copies. Drivers fold streams onto a few queues for each priority, and
+    /// most of the program's have the normal one.
+    pub(crate) fn awaited(device: &'static DeviceState) -> Result<Self> {
+        let inner = Inner::new(Timeline::new(device, Priority::High, false)?, Priority::High, true);
+        Ok(Self(Arc::new(inner)))
+    }
+
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.0.is_awaited
     }
 
     /// A new stream that records this one's work in a capture.
@@ -83,15 +116,7 @@ impl Stream {
     }
 
     fn on(timeline: Arc<Timeline>, priority: Priority) -> Self {
-        Self(Arc::new(Inner {
-            _producer: Producer::new(&timeline),
-            timeline,
-            priority,
-            order: Mutex::default(),
-            lanes: Default::default(),
-            staging: Default::default(),
-            captures: AtomicUsize::new(0),
-        }))
+        Self(Arc::new(Inner::new(timeline, priority, false)))
     }
 
     /// The device that it runs on.

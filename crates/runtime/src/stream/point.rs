@@ -76,6 +76,12 @@ impl Pending {
         self.0.is_empty()
     }
 
+    /// [`poll`](Self::poll) that records nothing.
+    pub fn peek(&mut self) -> bool {
+        self.0.retain(|point| !point.timeline.peek(point.ticket));
+        self.0.is_empty()
+    }
+
     pub fn wait(&self) -> Result<()> {
         self.0.iter().try_for_each(Point::wait)
     }

@@ -70,7 +70,7 @@ impl Stream {
     #[inline]
     pub(crate) fn catch_up(&self) -> Result<()> {
         if self.timeline().sharing.is_shared() && !capture::is_active() {
-            self.submit(&[], |_, _, _| Ok(()))?;
+            self.submit(&[], |_| Ok(()))?;
         }
         Ok(())
     }

@@ -1,19 +1,20 @@
 //! The one path by which work reaches a stream: check, wait, enqueue and record, as one step.
 //!
-//! Locks are taken in this order: the stream's `order`; the trackers, by address; any stream's
-//! marks; the suppliers; then leaves (failures, the watcher, the event pool).
+//! Locks are taken in this order: the stream's `order`; the trackers, by address; a backlog's
+//! `issuing`; any stream's `recording`; the suppliers; a backlog's state; then leaves (marks,
+//! failures, the watcher, the event pool, the reaper's inbox).
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering;
 
-use offhand_core::driver::{Driver, RawStream, Release};
 use offhand_core::layout::Region;
 use smallvec::SmallVec;
 
 use super::tracker::{Hazard, Hazards};
-use super::{Mode, Point, Stream, capture, suppliers};
+use super::{Feed, Mode, Point, Stream, capture};
 use crate::Result;
 use crate::memory::{Storage, turn};
+use crate::rules::Submitting;
 use crate::trace::Slice;
 
 /// How often a backend gets the chance to slow a producer that has outrun its stream.
@@ -42,15 +43,6 @@ struct Progress {
     trusted: u64,
 }
 
-/// Lets a held stream go on when dropped.
-struct Opener(Option<Release>);
-
-impl Drop for Opener {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(|release| release());
-    }
-}
-
 impl Followed {
     fn of(&mut self, point: &Point) -> &mut Progress {
         let timeline_id = point.timeline.id;
@@ -69,13 +61,12 @@ impl Followed {
 impl Stream {
     /// Queues `work` behind everything that conflicts with `uses`, and returns its ticket.
     ///
-    /// `work` gets the driver with the device current, the stream and the ticket. It must not
-    /// block, and if it fails it must have queued nothing.
+    /// `work` must not block, and if it fails it must have queued nothing.
     #[inline]
     pub(crate) fn submit(
         &self,
         uses: &[Use<'_>],
-        work: impl FnOnce(&dyn Driver, RawStream, u64) -> Result<()>,
+        work: impl FnOnce(&mut Feed<'_>) -> Result<()>,
     ) -> Result<u64> {
         match capture::current() {
             None => self.submit_after(&mut Hazards::new(), uses, work),
@@ -92,7 +83,7 @@ impl Stream {
             return Ok(());
         }
         let hazard = Hazard { point: point.clone(), feeds: true };
-        self.submit_after(&mut [hazard].into_iter().collect(), &[], |_, _, _| Ok(())).map(drop)
+        self.submit_after(&mut [hazard].into_iter().collect(), &[], |_| Ok(())).map(drop)
     }
 
     #[inline]
@@ -100,21 +91,23 @@ impl Stream {
         &self,
         hazards: &mut Hazards,
         uses: &[Use<'_>],
-        work: impl FnOnce(&dyn Driver, RawStream, u64) -> Result<()>,
+        work: impl FnOnce(&mut Feed<'_>) -> Result<()>,
     ) -> Result<u64> {
         let timeline = self.timeline();
         let mut sorted: SmallVec<[&Use<'_>; 16]> = uses.iter().collect();
         sorted.sort_unstable_by_key(|used| std::ptr::from_ref(used.storage));
         let by_storage = || sorted.chunk_by(|a, b| std::ptr::eq(a.storage, b.storage));
 
-        timeline.device.with_driver(|driver| {
+        let ticket = timeline.device.with_driver(|driver| {
             if timeline.submitted().is_multiple_of(SUBMISSIONS_BETWEEN_BRAKES) {
                 // SAFETY: this handle keeps the stream alive.
                 unsafe { driver.make_room(timeline.raw) };
+                timeline.make_room()?;
             }
             let mut slice = Slice::new(driver, timeline)?;
             let mut trackers = SmallVec::new();
             let mut followed = turn::lock(&self.0.order, &sorted, &mut trackers);
+            let _submitting = Submitting::begin();
             timeline.failure.check_all()?;
             let mut eager = timeline.sharing.is_borrowed;
             for (group, tracker) in by_storage().zip(&trackers) {
@@ -126,29 +119,43 @@ impl Stream {
                 }
                 eager |= storage.crossed.load(Ordering::Relaxed);
             }
-            for hazard in &*hazards {
-                let known = followed.of(&hazard.point);
-                if known.waited < hazard.point.ticket {
-                    slice
-                        .iter_mut()
-                        .try_for_each(|it| it.wait_for(driver, timeline, &hazard.point))?;
-                    self.queue_wait(driver, &hazard.point, known)?;
+            let mut feed = Feed::new(driver, timeline);
+            let ticket = feed.ticket;
+            let queue = || {
+                for Hazard { point, .. } in &*hazards {
+                    let known = followed.of(point);
+                    if known.waited < point.ticket {
+                        slice.iter_mut().try_for_each(|slice| slice.wait_for(&mut feed, point))?;
+                        known.waited = feed.follow(point)?;
+                    }
+                }
+                slice.iter_mut().try_for_each(|slice| slice.start(&mut feed))?;
+                work(&mut feed)
+            };
+            // If it fails, the waits that were bound for the backlog never get there.
+            queue().inspect_err(|_| followed.0.clear())?;
+            let is_traced = slice.map(|slice| slice.end(&mut feed)).is_some();
+
+            let mut pass_on_failures = || {
+                for Hazard { point, .. } in hazards.iter().filter(|hazard| hazard.feeds) {
+                    let progress = followed.of(point);
+                    if progress.trusted < point.ticket {
+                        progress.trusted = point.ticket;
+                        point.pass_failure_to(timeline, ticket);
+                    }
+                }
+            };
+            match feed.steps {
+                None => {
+                    pass_on_failures();
+                    timeline.publish(ticket);
+                }
+                Some(steps) => {
+                    let deferred =
+                        timeline.defer(ticket, steps, std::mem::take(&mut eager), pass_on_failures);
+                    deferred.inspect_err(|_| followed.0.clear())?;
                 }
             }
-
-            let ticket = timeline.submitted() + 1;
-            slice.iter_mut().try_for_each(|slice| slice.start(driver, timeline))?;
-            work(driver, timeline.raw, ticket)?;
-            let is_traced = slice.map(|slice| slice.end(driver, timeline, ticket)).is_some();
-
-            for Hazard { point, .. } in hazards.iter().filter(|hazard| hazard.feeds) {
-                let progress = followed.of(point);
-                if progress.trusted < point.ticket {
-                    progress.trusted = point.ticket;
-                    point.pass_failure_to(timeline, ticket);
-                }
-            }
-            timeline.publish(ticket);
             for (group, tracker) in by_storage().zip(&mut trackers) {
                 group[0].storage.busy.store(true, Ordering::Relaxed);
                 for used in group {
@@ -163,27 +170,10 @@ impl Stream {
                 Slice::write_when_done(&timeline.tail());
             }
             Ok(ticket)
-        })
-    }
-
-    fn queue_wait(&self, driver: &dyn Driver, point: &Point, known: &mut Progress) -> Result<()> {
-        let timeline = self.timeline();
-        let Some(mark) = point.timeline.mark(point.ticket)? else { return Ok(()) };
-        // Whoever later waits for the work before this wait must not inherit it.
-        timeline.mark_with(driver, timeline.submitted())?;
-        if point.timeline.device.id.backend == timeline.device.id.backend {
-            if point.timeline.device != timeline.device {
-                suppliers::note(&point.timeline, &mark);
-            }
-            // SAFETY: the event is of this backend, and the mark keeps it alive.
-            unsafe { driver.wait_event(timeline.raw, mark.event.raw) }?;
-            known.waited = mark.ticket;
-        } else {
-            // SAFETY: this handle keeps the stream alive.
-            let release = Opener(Some(unsafe { driver.hold(timeline.raw) }?));
-            point.when_done(Box::new(move || drop(release)))?;
-            known.waited = point.ticket;
+        })?;
+        if timeline.sharing.is_shared() {
+            timeline.hand_over(ticket);
         }
-        Ok(())
+        Ok(ticket)
     }
 }

@@ -40,8 +40,7 @@ impl Stream {
     /// dropped without being run.
     ///
     /// Inside it, any call that could wait or reach a driver returns [`ErrorKind::InHostTask`].
-    /// Dropping is always allowed. A GPU's driver may run the tasks of all its streams one at a
-    /// time, so one task should not wait for another.
+    /// Dropping is always allowed.
     #[doc(alias = "cuLaunchHostFunc", alias = "hipLaunchHostFunc")]
     pub fn host_task(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
         let failure = self.timeline().failure.clone();
@@ -57,13 +56,12 @@ impl Stream {
         let mut run = Some(run);
         self.operation("host_task", || {
             self.spend_on_job(size_of_val(&run))?;
-            self.submit(&[], |driver, stream, ticket| {
-                // The task may block, and a wait for earlier work must not wait for it.
-                self.timeline().mark_with(driver, ticket - 1)?;
+            self.submit(&[], |feed| {
+                let ticket = feed.ticket;
                 let run = run.take();
                 let run = Box::new(move || run.map_or((), |run| run(ticket)));
                 // SAFETY: the closure catches panics, and the flag keeps it from the driver.
-                unsafe { driver.host_call(stream, HostCall { run, may_block: true }) }
+                unsafe { feed.host_call(HostCall { run, may_block: true }) }
             })
             .map(drop)
         })
@@ -85,6 +83,6 @@ impl Stream {
         }
         let call = HostCall { run: Box::new(work), may_block: false };
         // SAFETY: the work neither unwinds nor calls a driver.
-        self.submit(uses, |driver, stream, _| unsafe { driver.host_call(stream, call) })
+        self.submit(uses, |feed| unsafe { feed.host_call(call) })
     }
 }

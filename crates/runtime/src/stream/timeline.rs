@@ -7,25 +7,42 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use offhand_core::driver::{Driver, RawStream};
 use offhand_core::{Error, Priority};
 use parking_lot::Mutex;
 
 use super::Point;
+use super::backlog::Backlog;
 use super::event::{PooledEvent, Purpose};
 use super::failure::Failure;
 use super::sharing::Sharing;
 use super::watch::Watcher;
 use super::{capture, suppliers};
-use crate::Result;
 use crate::device::DeviceState;
+use crate::helper::{self, Pause};
 use crate::interop::Ownership;
+use crate::{Result, rules};
 
 /// While marks pile up, the driver is asked about the older ones once in this many.
 const MARKS_BETWEEN_SWEEPS: usize = 64;
 /// Finished marks are kept for their events, up to a driver's whole queue of them.
 const KEPT_MARKS: usize = 2048;
+
+/// Asks again for as long as someone's capture makes the driver refuse, as some releases of HIP do
+/// to a thread of any mode.
+pub(super) fn past_captures<R>(ask: impl Fn() -> Result<R>) -> Result<R> {
+    const REFUSED_IN_A_CAPTURE: i32 = 900;
+    loop {
+        match ask() {
+            Err(error) if error.native_code() == Some(REFUSED_IN_A_CAPTURE) => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            answer => return answer,
+        }
+    }
+}
 
 /// The part of a stream that outlives its handle, for as long as any memory remembers its work.
 pub(crate) struct Timeline {
@@ -40,8 +57,13 @@ pub(crate) struct Timeline {
     pub sharing: Sharing,
     submitted: AtomicU64,
     completed: AtomicU64,
-    /// By rising ticket.
+    /// The last ticket that the host has waited for in the driver, which is what flushes `printf`.
+    flushed: AtomicU64,
+    /// By rising ticket. Never held across a driver call.
     marks: Mutex<VecDeque<Mark>>,
+    /// Held to add a mark, which blocks while the driver's queue is full. It keeps `raw` alive.
+    recording: Mutex<()>,
+    pub(super) backlog: Backlog,
     pub(super) watcher: Watcher,
 }
 
@@ -87,7 +109,10 @@ impl Timeline {
             sharing: Sharing::new(Ownership::Driver),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
+            flushed: AtomicU64::new(0),
             marks: Mutex::default(),
+            recording: Mutex::default(),
+            backlog: Backlog::default(),
             watcher: Watcher::default(),
         }
     }
@@ -105,7 +130,7 @@ impl Timeline {
         self.retire();
     }
 
-    /// The last ticket whose work the driver has been given.
+    /// The last ticket that has been given out.
     #[inline]
     pub fn submitted(&self) -> u64 {
         self.submitted.load(Ordering::Acquire)
@@ -134,14 +159,29 @@ impl Timeline {
     }
 
     #[inline]
-    fn advance(&self, ticket: u64) {
+    pub(super) fn advance(&self, ticket: u64) {
         suppliers::audit();
         self.completed.fetch_max(ticket, Ordering::Release);
     }
 
+    /// The earliest mark that follows `ticket`, among those that there are.
+    fn find_mark(&self, ticket: u64) -> Option<Mark> {
+        let marks = self.marks.lock();
+        marks.get(marks.partition_point(|mark| mark.ticket < ticket)).cloned()
+    }
+
     /// The earliest mark that follows `ticket`, recorded now if there is none. `None` if the ticket
-    /// is done. `driver` is the device's own.
-    pub fn mark_with(&self, driver: &dyn Driver, ticket: u64) -> Result<Option<Mark>> {
+    /// is done. `driver` is the device's own, and has been given the ticket.
+    pub(super) fn mark_with(&self, driver: &dyn Driver, ticket: u64) -> Result<Option<Mark>> {
+        let _recording = match self.recording.try_lock() {
+            Some(recording) => recording,
+            // Its holder may be stuck behind a hold that waits for this very ticket.
+            None if self.has_reached(ticket) => return Ok(None),
+            None => match self.find_mark(ticket) {
+                None => self.recording.lock(),
+                found => return Ok(found),
+            },
+        };
         let mut marks = self.marks.lock();
         let completed = self.completed();
         if completed >= ticket {
@@ -156,19 +196,21 @@ impl Timeline {
             && !self.has_reached(marks[0].ticket)
             && !self.is_shadow
         {
-            for mark in [&marks[marks.len() / 2], &marks[0]] {
-                // SAFETY: the event is this device's, and the mark keeps it alive.
-                if unsafe { driver.event_is_done(mark.event.raw) }? {
-                    self.advance(mark.ticket);
+            let older = [marks[marks.len() / 2].clone(), marks[0].clone()];
+            drop(marks);
+            for mark in older {
+                if self.query(driver, &mark)? {
                     break;
                 }
             }
+            marks = self.marks.lock();
         }
         while marks.len() >= KEPT_MARKS && marks.pop_front_if(is_stale).is_some() {}
-        self.failure.forget_dependents(completed);
-
         // Taking over a finished mark's event allocates nothing.
         let spare = marks.pop_front_if(is_stale).map(|mark| mark.event);
+        drop(marks);
+        self.failure.forget_dependents(completed);
+
         let event =
             match spare.and_then(|mut event| Arc::get_mut(&mut event).is_some().then_some(event)) {
                 Some(event) => event,
@@ -177,12 +219,17 @@ impl Timeline {
                     Arc::new(PooledEvent::take(self.device, driver, purpose)?)
                 }
             };
-        let ticket = self.submitted();
-        // SAFETY: the stream is not retired: that takes `marks`, and leaves every ticket done.
+        let ticket = self.issued().max(ticket);
+        // SAFETY: the stream is not retired: that takes `recording`, and leaves every ticket done.
         unsafe { driver.record_event(event.raw, self.raw) }?;
         let mark = Mark { ticket, event, number };
-        marks.push_back(mark.clone());
+        self.marks.lock().push_back(mark.clone());
         Ok(Some(mark))
+    }
+
+    /// Comes before something that may wait. Whoever later waits for earlier work must not inherit that.
+    pub(super) fn mark_before(&self, driver: &dyn Driver, ticket: u64) -> Result<()> {
+        self.mark_with(driver, ticket - 1).map(drop)
     }
 
     /// [`mark_with`](Self::mark_with), from any current device.
@@ -190,17 +237,31 @@ impl Timeline {
         self.ask(ticket, None, |driver| self.mark_with(driver, ticket))
     }
 
+    /// Makes sure that a later wait for the ticket waits for no more than what is queued now.
+    pub(super) fn ask_for_mark(&self, ticket: u64) -> Result<()> {
+        if self.backlog.mark(ticket) { Ok(()) } else { self.mark(ticket).map(drop) }
+    }
+
     /// Makes sure that a later wait for the work queued so far waits for no more than that.
     pub fn mark_tail(self: &Arc<Self>) -> Result<Point> {
         let tail = self.tail();
-        self.mark(tail.ticket)?;
-        Ok(tail)
+        self.ask_for_mark(tail.ticket).map(|()| tail)
+    }
+
+    /// Whether a mark has been reached.
+    fn query(&self, driver: &dyn Driver, mark: &Mark) -> Result<bool> {
+        // SAFETY: the event is this device's, and the mark keeps it alive.
+        let done = unsafe { driver.event_is_done(mark.event.raw) }?;
+        if done {
+            self.advance(mark.ticket);
+        }
+        Ok(done)
     }
 
     /// Asks the driver about `ticket`, unless it is known to be done. Losing the device fails and
     /// finishes all of the stream's work.
     #[inline]
-    fn ask<R>(
+    pub(super) fn ask<R>(
         &self,
         ticket: u64,
         done: R,
@@ -227,32 +288,89 @@ impl Timeline {
     pub(super) fn abandon(&self, cause: Error) {
         let first_unknown = self.completed() + 1;
         self.failure.set(first_unknown, self.device.lose(cause));
-        self.completed.fetch_max(self.submitted(), Ordering::Release);
+        self.clear_backlog(|| _ = self.completed.fetch_max(self.submitted(), Ordering::Release));
     }
 
     /// Whether the ticket is done, well or badly.
     pub fn poll(&self, ticket: u64) -> Result<bool> {
+        if self.backlog.mark(ticket) {
+            self.check_health();
+            return Ok(self.has_reached(ticket));
+        }
         self.ask(ticket, true, |driver| {
-            let Some(mark) = self.mark_with(driver, ticket)? else { return Ok(true) };
-            // SAFETY: the event is this device's, and the mark keeps it alive.
-            let done = unsafe { driver.event_is_done(mark.event.raw) }?;
-            if done {
-                self.advance(mark.ticket);
-            }
-            Ok(done)
+            self.mark_with(driver, ticket)?.map_or(Ok(true), |mark| self.query(driver, &mark))
         })
+    }
+
+    /// [`poll`](Self::poll) that records nothing, and so never waits for room in a queue. It may
+    /// miss that the ticket is done while later work is not.
+    pub fn peek(&self, ticket: u64) -> bool {
+        let issued = self.issued();
+        if ticket <= issued && !self.is_shadow {
+            _ = self.ask(ticket, false, |driver| match self.find_mark(ticket) {
+                Some(mark) => self.query(driver, &mark),
+                None => {
+                    let alive = self.recording.try_lock().filter(|_| !self.has_reached(ticket));
+                    // SAFETY: the stream is not retired, and only a borrowed one can be gone before.
+                    let is_idle = alive.is_some()
+                        && !self.sharing.is_borrowed
+                        && unsafe { driver.stream_is_idle(self.raw) }?;
+                    Ok(is_idle.then(|| self.advance(issued)).is_some())
+                }
+            });
+        }
+        self.has_reached(ticket)
     }
 
     /// Waits until the ticket is done, well or badly.
     pub fn wait(&self, ticket: u64) -> Result<()> {
-        self.ask(ticket, (), |driver| {
-            if let Some(mark) = self.mark_with(driver, ticket)? {
-                // SAFETY: the event is this device's, and the mark keeps it alive.
-                unsafe { driver.synchronize_event(mark.event.raw) }?;
-                self.advance(mark.ticket);
+        rules::may_block();
+        if self.backlog.mark(ticket) {
+            self.wait_until_issued(ticket)?;
+        }
+        // A helper that waited in the driver would spin there, and still be there at exit.
+        let polls = self.device.quirks.locks_awaited_events
+            || helper::is_current() && !self.device.is_host();
+        let mut pause = polls.then(Pause::new);
+        while !self.ask(ticket, true, |driver| {
+            let Some(mark) = self.mark_with(driver, ticket)? else { return Ok(true) };
+            // SAFETY: the event is this device's, and the mark keeps it alive.
+            if polls && !unsafe { driver.event_is_done(mark.event.raw) }? {
+                return Ok(false);
             }
-            Ok(())
-        })
+            self.synchronize(driver, &mark).map(|()| true)
+        })? {
+            pause.iter_mut().for_each(Pause::take);
+        }
+        Ok(())
+    }
+
+    fn synchronize(&self, driver: &dyn Driver, mark: &Mark) -> Result<()> {
+        // SAFETY: the event is this device's, and the mark keeps it alive.
+        unsafe { driver.synchronize_event(mark.event.raw) }?;
+        self.flushed.fetch_max(mark.ticket, Ordering::Relaxed);
+        self.advance(mark.ticket);
+        Ok(())
+    }
+
+    /// [`wait`](Self::wait) for a helper. Nobody is there to try again, and its waiters must not hang.
+    pub(super) fn outlast(&self, ticket: u64) {
+        past_captures(|| self.wait(ticket)).unwrap_or_else(|error| self.abandon(error));
+    }
+
+    /// Whether what the work up to `ticket` printed may still be in the driver's buffer.
+    #[inline]
+    fn holds_output(&self, ticket: u64) -> bool {
+        !self.device.is_host() && self.flushed.load(Ordering::Relaxed) < ticket
+    }
+
+    /// Has the driver show what finished work printed. It does not wait.
+    pub(super) fn flush(&self, ticket: u64) -> Result<()> {
+        let mark = self.holds_output(ticket).then(|| self.find_mark(ticket)).flatten();
+        match mark.filter(|mark| self.has_reached(mark.ticket)) {
+            Some(mark) => self.ask(u64::MAX, (), |driver| self.synchronize(driver, &mark)),
+            None => Ok(()),
+        }
     }
 
     /// The ticket that, if it is known to be done, shows the stream to be idle. None shows that of
@@ -265,13 +383,14 @@ impl Timeline {
     /// Whether all the work has finished well. The caller holds the stream's handle.
     #[inline]
     pub fn is_idle(&self) -> Result<bool> {
-        let ticket = self.submitted();
-        let last = self.idle_after(ticket);
+        let (ticket, issued) = (self.submitted(), self.issued());
         // SAFETY: a stream that has a handle is not retired.
-        let idle = self.ask(last, true, |driver| unsafe { driver.stream_is_idle(self.raw) })?;
-        if idle && !self.has_reached(ticket) {
-            self.advance(ticket);
+        let query = |driver: &dyn Driver| unsafe { driver.stream_is_idle(self.raw) };
+        let idle = self.ask(self.idle_after(ticket), true, query)?;
+        if idle && !self.has_reached(issued) {
+            self.advance(issued);
         }
+        let idle = idle && self.has_reached(ticket);
         self.failure.check_all().map(|()| idle)
     }
 
@@ -279,16 +398,23 @@ impl Timeline {
     #[inline]
     pub fn drain(&self) -> Result<()> {
         capture::forbid("a call that waits")?;
+        rules::may_block();
         let ticket = self.submitted();
-        self.ask(self.idle_after(ticket), (), |driver| {
+        self.wait_until_issued(ticket)?;
+        let last = if self.holds_output(ticket) { u64::MAX } else { self.idle_after(ticket) };
+        self.ask(last, (), |driver| {
             // SAFETY: a stream that has a handle is not retired.
-            unsafe { driver.synchronize_stream(self.raw) }.map(|()| self.advance(ticket))
+            unsafe { driver.synchronize_stream(self.raw) }?;
+            self.flushed.store(ticket, Ordering::Relaxed);
+            self.advance(ticket);
+            Ok(())
         })?;
         self.failure.check_all()
     }
 
     /// Destroys the driver's stream, once its handle is gone and its work is done.
     pub(super) fn retire(&self) {
+        drop(self.recording.lock());
         self.marks.lock().clear();
         self.failure.forget_dependents(u64::MAX);
         // SAFETY: every ticket is done, so nothing uses `raw` again.

@@ -4,19 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Point, Timeline};
-use crate::{Error, ErrorKind, Result, helper};
-
-/// How long the thread stays for the next callback.
-const LINGER: Duration = Duration::from_secs(1);
-
-/// Both drivers' code for a call that has to wait until someone's capture has ended.
-const REFUSED_IN_A_CAPTURE: i32 = 900;
-const RETRY: Duration = Duration::from_millis(1);
+use crate::{Result, helper, rules};
 
 type Callback = Box<dyn FnOnce() + Send>;
 
@@ -45,9 +37,7 @@ impl Point {
         }
         if !state.has_thread {
             let timeline = self.timeline.clone();
-            helper::spawn("offhand-watch", move || watch(&timeline)).map_err(|error| {
-                Error::new(ErrorKind::Driver, format!("cannot start a thread: {error}"))
-            })?;
+            helper::spawn("offhand-watch", move || watch(&timeline))?;
             state.has_thread = true;
         }
         state.callbacks.entry(self.ticket).or_default().push(callback);
@@ -58,10 +48,11 @@ impl Point {
 
 /// Goes from mark to mark, since later work may be stuck behind an earlier callback.
 fn watch(timeline: &Timeline) {
+    rules::releases_holds();
     let Watcher { state, arrived } = &timeline.watcher;
     let mut state = state.lock();
     while !arrived
-        .wait_while_for(&mut state, |state| state.callbacks.is_empty(), LINGER)
+        .wait_while_for(&mut state, |state| state.callbacks.is_empty(), helper::LINGER)
         .timed_out()
         || !state.callbacks.is_empty()
     {
@@ -69,13 +60,8 @@ fn watch(timeline: &Timeline) {
         let later = state.callbacks.split_off(&next);
         let due = std::mem::replace(&mut state.callbacks, later);
         MutexGuard::unlocked(&mut state, || {
-            match due.is_empty().then(|| timeline.wait(next)) {
-                Some(Err(error)) if error.native_code() == Some(REFUSED_IN_A_CAPTURE) => {
-                    std::thread::sleep(RETRY);
-                }
-                // Nobody is there to try again, and the waiters must not hang.
-                Some(Err(error)) => timeline.abandon(error),
-                _ => {}
+            if due.is_empty() {
+                timeline.outlast(next);
             }
             // A waker is the program's code, and its panic must not strand the other waiters.
             due.into_values().flatten().for_each(|call| _ = catch_unwind(AssertUnwindSafe(call)));

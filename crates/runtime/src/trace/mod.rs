@@ -13,7 +13,7 @@ use tracing::span::EnteredSpan;
 use tracing::{Level, Span, debug_span};
 
 pub(crate) use file::may_be_on as has_timeline;
-pub(crate) use slice::Slice;
+pub(crate) use slice::{Slice, write_finished};
 
 use crate::Result;
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::{Label, current_label, file};
 use crate::Result;
 use crate::device::DeviceState;
-use crate::stream::{Point, PooledEvent, Purpose, Timeline};
+use crate::stream::{Feed, Point, PooledEvent, Purpose, Timeline};
 
 /// Drivers give elapsed times as `f32`, which is good to a microsecond for several seconds.
 const ANCHOR_SECONDS: f64 = 1.0;
@@ -21,20 +21,20 @@ pub(crate) struct Slice {
     label: Label,
     /// The streams and tickets that it waits for, and when it began to.
     waits: Vec<(u64, u64)>,
-    waiting: Option<PooledEvent>,
-    start: Option<PooledEvent>,
+    waiting: Option<Arc<PooledEvent>>,
+    start: Option<Arc<PooledEvent>>,
 }
 
 struct Queued {
     slice: Slice,
-    end: PooledEvent,
+    end: Arc<PooledEvent>,
     point: Point,
 }
 
 /// An event whose place on the timeline is known, in seconds.
 struct Anchor {
     device: &'static DeviceState,
-    event: PooledEvent,
+    event: Arc<PooledEvent>,
     at: f64,
 }
 
@@ -49,10 +49,10 @@ fn stamp(
     device: &'static DeviceState,
     driver: &dyn Driver,
     stream: RawStream,
-) -> Result<PooledEvent> {
+) -> Result<Arc<PooledEvent>> {
     let event = PooledEvent::take(device, driver, Purpose::Time)?;
     // SAFETY: the event and the stream are the current device's.
-    unsafe { driver.record_event(event.raw, stream) }.map(|()| event)
+    unsafe { driver.record_event(event.raw, stream) }.map(|()| event.into())
 }
 
 impl Slice {
@@ -88,14 +88,9 @@ impl Slice {
 
     /// Comes before a wait is queued.
     #[cold]
-    pub fn wait_for(
-        &mut self,
-        driver: &dyn Driver,
-        timeline: &Timeline,
-        point: &Point,
-    ) -> Result<()> {
+    pub fn wait_for(&mut self, feed: &mut Feed<'_>, point: &Point) -> Result<()> {
         if self.waiting.is_none() {
-            self.waiting = Some(stamp(timeline.device, driver, timeline.raw)?);
+            self.waiting = Some(feed.stamp()?);
         }
         self.waits.push((point.timeline.id, point.ticket));
         Ok(())
@@ -103,16 +98,17 @@ impl Slice {
 
     /// Comes before the work is queued.
     #[cold]
-    pub fn start(&mut self, driver: &dyn Driver, timeline: &Timeline) -> Result<()> {
-        self.start = Some(stamp(timeline.device, driver, timeline.raw)?);
+    pub fn start(&mut self, feed: &mut Feed<'_>) -> Result<()> {
+        self.start = Some(feed.stamp()?);
         Ok(())
     }
 
     /// Comes after the work is queued, and before its ticket is published. By then the call has
     /// succeeded, so a failure here only loses the slice.
     #[cold]
-    pub fn end(self, driver: &dyn Driver, timeline: &Arc<Timeline>, ticket: u64) {
-        if let Ok(end) = stamp(timeline.device, driver, timeline.raw) {
+    pub fn end(self, feed: &mut Feed<'_>) {
+        let (timeline, ticket) = (feed.timeline, feed.ticket);
+        if let Ok(end) = feed.stamp() {
             let point = Point { timeline: timeline.clone(), ticket };
             STATE.lock().queued.insert((timeline.id, ticket), Queued { slice: self, end, point });
         }
@@ -137,7 +133,7 @@ impl State {
     fn write(&mut self, Queued { slice, end, point }: Queued) -> Option<()> {
         let device = point.timeline.device;
         let anchor = self.anchors.iter_mut().find(|anchor| anchor.device == device)?;
-        let time = |event: &PooledEvent| {
+        let time = |event: &Arc<PooledEvent>| {
             // SAFETY: both events are timed and this device's, and are checked to be done.
             let since = device.with_driver(|driver| unsafe {
                 let is_done = driver.event_is_done(event.raw)?;
@@ -159,7 +155,7 @@ impl State {
 }
 
 /// Writes the finished work that the helper threads have not got to.
-extern "C" fn write_finished() {
+pub(crate) extern "C" fn write_finished() {
     if !crate::fork::in_child() {
         let mut state = STATE.lock();
         std::mem::take(&mut state.queued).into_values().for_each(|queued| _ = state.write(queued));

@@ -14,7 +14,7 @@ use super::tuning::BLOCK_PIECE_BYTES;
 use crate::cpu::Move;
 use crate::device::DeviceState;
 use crate::memory::turn::Turn;
-use crate::stream::{Mode, Use};
+use crate::stream::{Mode, Use, capture};
 use crate::{Result, Stream};
 use offhand_compile::cache;
 
@@ -68,30 +68,53 @@ impl Strided {
 }
 
 impl DeviceState {
+    fn builtin_image(&self) -> Result<&[u8]> {
+        let image = self.transfers.image.get_or_try_init(|| -> Result<_> {
+            let request = CompileRequest {
+                file_name: "builtin.cu",
+                source: include_str!("builtin.cu"),
+                headers: &[],
+                options: &[],
+                name_expressions: &[],
+            };
+            Ok(match self.ready_image() {
+                Some(image) => image.into(),
+                None => cache::compile(self.compiler()?, &request)?.image.into(),
+            })
+        });
+        Ok(image?)
+    }
+
+    /// Loads the kernels if queued work is going to. If that fails, the work will fail too.
+    pub fn finish_loading_builtins(&self) {
+        _ = self.transfers.image.get().map(|_| self.builtin_kernels());
+    }
+
     /// The kernels, in the order of `NAMES`. Their module stays loaded.
     fn builtin_kernels(&self) -> Result<&[Function; 2]> {
         self.transfers.kernels.get_or_try_init(|| {
-            self.with_driver(|driver| {
-                let request = CompileRequest {
-                    file_name: "builtin.cu",
-                    source: include_str!("builtin.cu"),
-                    headers: &[],
-                    options: &[],
-                    name_expressions: &[],
-                };
-                let image = match driver.builtin_image() {
-                    Some(image) => image.to_vec(),
-                    None => cache::compile(driver.compiler()?, &request)?.image,
-                };
-                // SAFETY: the image is our own, and a module that fails to give its kernels is unused.
-                unsafe {
-                    let module = driver.load_module(&image)?;
-                    let [strided, pieces] = NAMES.map(|name| driver.function(module, name));
-                    let kernels = strided.and_then(|strided| Ok([strided, pieces?]));
-                    kernels.inspect_err(|_| _ = driver.unload_module(module))
-                }
+            let image = self.builtin_image()?;
+            // SAFETY: the image is our own, and a module that fails to give its kernels is unused.
+            self.with_stalling_driver(|driver| unsafe {
+                let module = driver.load_module(image)?;
+                let [strided, pieces] = NAMES.map(|name| driver.function(module, name));
+                let kernels = strided.and_then(|strided| Ok([strided, pieces?]));
+                kernels.inspect_err(|_| _ = driver.unload_module(module))
             })
         })
+    }
+}
+
+fn request(function: Function, blocks: usize, arguments: &[u8], ticket: u64) -> LaunchRequest<'_> {
+    LaunchRequest {
+        function: function.raw,
+        grid: [blocks as u32, 1, 1],
+        block: [THREADS as u32, 1, 1],
+        shared_bytes: 0,
+        arguments,
+        offsets: &[0],
+        ticket,
+        declared: None,
     }
 }
 
@@ -103,20 +126,24 @@ impl Stream {
         blocks: usize,
         argument: &[u8],
     ) -> Result<u64> {
-        let function = self.device_state().builtin_kernels()?[kernel].raw;
-        self.submit(uses, |driver, stream, ticket| {
-            let request = LaunchRequest {
-                function,
-                grid: [blocks as u32, 1, 1],
-                block: [THREADS as u32, 1, 1],
-                shared_bytes: 0,
-                arguments: argument,
-                offsets: &[0],
-                ticket,
-                declared: None,
-            };
+        let device = self.device_state();
+        if device.transfers.kernels.get().is_some() || capture::is_active() {
+            let function = device.builtin_kernels()?[kernel];
             // SAFETY: the argument mirrors the kernel's, and names only memory within `uses`.
-            unsafe { driver.launch(stream, &request) }
+            return self.submit(uses, |feed| unsafe {
+                feed.launch(&request(function, blocks, argument, feed.ticket), None)
+            });
+        }
+        // Loading may wait for the whole device, and this call is only to queue.
+        device.builtin_image()?;
+        let argument = argument.to_vec();
+        self.submit(uses, |feed| {
+            let ticket = feed.ticket;
+            feed.later("copy", move |driver, stream| {
+                let function = device.builtin_kernels()?[kernel];
+                // SAFETY: as above.
+                unsafe { driver.launch(stream, &request(function, blocks, &argument, ticket)) }
+            })
         })
     }
 

@@ -3,7 +3,7 @@
 
 use bytemuck::Pod;
 use offhand_core::layout::CopyShape;
-use offhand_core::{Error, ErrorKind, Priority, refuse};
+use offhand_core::{Error, ErrorKind, refuse};
 use smallvec::SmallVec;
 
 use super::hop::{End, Engine, Place, bridge, place_of};
@@ -166,7 +166,7 @@ impl DeviceState {
             None
         };
         let idle = self.transfers.idle_streams.lock().pop();
-        let stream = idle.map_or_else(|| Stream::new(self, Priority::Normal), Ok)?;
+        let stream = idle.map_or_else(|| Stream::awaited(self), Ok)?;
         let copied = stream.queue_copy(source, destination, shape);
         let drained = stream.timeline().drain();
         if drained.is_ok() {

@@ -59,7 +59,12 @@ impl Stream {
         let (pattern, address, own) = (period(value), view.address, self.device_state());
         let gpu = match view.place() {
             Place::Gpu(gpu) => gpu,
-            Place::Pinned(owner) if own.is_related_to(owner.id) => own,
+            Place::Pinned(owner)
+                if own.is_related_to(owner.id)
+                    && (capture::is_active() || !own.quirks.waits_on_host_memory) =>
+            {
+                own
+            }
             place => {
                 let is_borrowed = place == Place::Slice;
                 if is_borrowed {
@@ -90,8 +95,8 @@ impl Stream {
         let suits_driver = shape.dims.is_empty() && !capture::needs_kernels();
         if let Some(word) = word(pattern, address).filter(|_| suits_driver) {
             // SAFETY: the device reaches the memory, which its use keeps alive.
-            let fill = self.submit(destination.used.as_slice(), |driver, stream, _| unsafe {
-                driver.fill(stream, address, shape.row_bytes, word)
+            let fill = self.submit(destination.used.as_slice(), |feed| unsafe {
+                feed.fill(address, shape.row_bytes, word)
             });
             return fill.map(drop);
         }

@@ -99,6 +99,28 @@ impl Use<'_> {
 }
 
 impl Stream {
+    /// Whether the driver would make a copy as it should. If not, a kernel makes it.
+    #[inline]
+    fn suits_driver(&self, from: &End<'_>, to: &End<'_>, shape: &CopyShape) -> bool {
+        let quirks = self.device_state().quirks;
+        let is_managed_to_host = |a: &End<'_>, b: &End<'_>| {
+            a.used.iter().any(|used| used.storage.kind == MemoryKind::Managed)
+                && b.place().gpu().is_none()
+        };
+        if quirks.waits_on_host_memory
+            && (is_managed_to_host(from, to) || is_managed_to_host(to, from))
+        {
+            return false;
+        }
+        let is_poor = || {
+            let pitches =
+                shape.dims.iter().map(|dim| dim.source_pitch_bytes | dim.destination_pitch_bytes);
+            let bits = pitches.fold(from.address | to.address, |bits, more| bits | more);
+            quirks.has_poor_pitched_copies && (self.is_awaited() || !bits.is_multiple_of(4))
+        };
+        shape.dims.is_empty() || !(capture::needs_kernels() || is_poor())
+    }
+
     /// Moves `shape` from one end to the other. A hop with a borrowed slice is the CPU's, and the
     /// calling thread makes it now; any other is queued here.
     #[inline]
@@ -121,10 +143,10 @@ impl Stream {
         match engine {
             // SAFETY: both ends are host memory, which their uses keep alive and in order.
             Engine::Cpu => self.submit_cpu(&uses, move || unsafe { cpu::copy(from, to, &shape) }),
-            Engine::Dma(_) if shape.dims.is_empty() || !capture::needs_kernels() => {
+            Engine::Dma(_) if self.suits_driver(source, destination, &shape) => {
                 // SAFETY: the planner gives the driver only the places and shapes that it takes.
-                self.submit(&uses, |driver, stream, _| unsafe {
-                    driver.copy(stream, source.endpoint(), destination.endpoint(), &shape)
+                self.submit(&uses, |feed| unsafe {
+                    feed.copy(source.endpoint(), destination.endpoint(), shape)
                 })
             }
             Engine::Dma(_) | Engine::Kernel(_) => {

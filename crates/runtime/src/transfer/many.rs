@@ -192,7 +192,7 @@ impl Stream {
             let copied = copied.and_then(|()| singles.iter().try_for_each(copy));
             let clear = |()| match overwritten.is_empty() {
                 true => Ok(()),
-                false => self.submit(&overwritten, |_, _, _| Ok(())).map(drop),
+                false => self.submit(&overwritten, |_| Ok(())).map(drop),
             };
             copied.and_then(clear).inspect_err(|error| {
                 // Some of the pairs must not be read as all of them.

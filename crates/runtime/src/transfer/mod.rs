@@ -11,6 +11,8 @@ mod plan;
 mod staging;
 mod tuning;
 
+use std::borrow::Cow;
+
 #[cfg(feature = "dlpack")]
 pub(crate) use copy::{check_disjoint, copy_and_wait};
 use offhand_core::driver::Function;
@@ -23,6 +25,7 @@ use crate::Stream;
 /// What a device's transfers share. Each part is made when it is first needed.
 #[derive(Default)]
 pub(crate) struct Resources {
+    image: OnceCell<Cow<'static, [u8]>>,
     kernels: OnceCell<[Function; 2]>,
     ring: staging::Ring,
     /// For blocking copies, which take one each so that none waits for another.

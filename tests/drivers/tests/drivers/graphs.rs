@@ -116,16 +116,20 @@ fn helper_threads_spare_the_capture_of_another_library() {
 fn a_wait_that_is_refused_during_a_capture_does_not_lose_the_device() {
     on_each_vendor(|fake| {
         let stream = open(fake.vendor, 0).stream().unwrap();
+        let mut byte = stream.zeros::<u8, 1>(1).unwrap();
         let (gate, held) = std::sync::mpsc::channel::<()>();
         stream.host_task(move || _ = held.recv()).unwrap();
-        let symbol = fake.vendor.pick("cuEventSynchronize", "hipEventSynchronize");
-        fake.fail(symbol, 900);
+        stream.fill(&mut byte, 1).unwrap();
+        let (woken, wakes) = std::sync::mpsc::channel();
+        let waker = Waker::from(Arc::new(Notify(woken)));
         let mut finished = pin!(stream.finished());
-        assert!(block_on(poll_once(finished.as_mut())).is_none());
-        while !fake.take_calls().contains_key(symbol) {
-            std::thread::yield_now();
-        }
+        assert!(finished.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        fake.fail(fake.vendor.pick("cuEventSynchronize", "hipEventSynchronize"), 900);
+        // The first question is the feeder's or the watcher's, and neither may give up.
+        fake.fail(fake.vendor.pick("cuEventQuery", "hipEventQuery"), 900);
         drop(gate);
+        wakes.recv().unwrap();
+        assert_eq!(fake.cancel_failures(), 0);
         block_on(finished).unwrap();
     });
 }

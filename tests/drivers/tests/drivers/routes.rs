@@ -14,7 +14,9 @@ fn queued(
     let mut run = || work().and_then(|()| stream.synchronize()).unwrap();
     run();
     let calls: Calls = fake.calls_during(run);
-    assert!(count(&calls, "") < 400, "{calls:?}");
+    // How often a thread that polls asks depends on how fast the fake is.
+    let polls = ["Query", "Current", "etDevice", "LastError"].map(|part| count(&calls, part));
+    assert!(count(&calls, "") - polls.iter().sum::<u64>() < 200, "{calls:?}");
     let [copies, fills, kernels, host_calls] =
         ["Memcpy", "Memset", "LaunchKernel", "LaunchHostFunc"].map(|part| count(&calls, part));
     let strided = count(&calls, "2D") + count(&calls, "3D");
@@ -69,7 +71,7 @@ fn narrow_rows_cross_the_bus_as_one_dense_transfer() {
         let gather = || stream.copy(gpu.slice(column)?, &mut packed);
         assert_eq!(queued(fake, &stream, gather), [1, 0, 0, 1, 0]);
         let both_strided = || stream.copy(gpu.slice(column)?, pinned.slice_mut(column)?);
-        assert_eq!(queued(fake, &stream, both_strided), [1, 0, 0, 1, 1]);
+        assert_eq!(queued(fake, &stream, both_strided), [1, 0, 0, 1, 0]);
         let from_slice =
             || stream.copy(View::from_slice(&plain, shape)?.slice(column)?, gpu.slice_mut(column)?);
         assert_eq!(queued(fake, &stream, from_slice), [1, 0, 0, 1, 0]);

@@ -66,6 +66,8 @@ fn a_deep_queue_of_marked_copies_is_seldom_queried() {
         let stream = open(fake.vendor, 0).stream().unwrap();
         let mut pinned = stream.zeros_in::<u8, 1>(MemoryKind::Pinned, 64).unwrap();
         let mut there = stream.zeros(64).unwrap();
+        stream.copy(&there, &mut pinned).unwrap();
+        stream.fill(&mut there, 1).unwrap();
         // A wait behind later work gives each of the buffer's later uses an event.
         pinned.write().unwrap();
         for _ in 0..3 {

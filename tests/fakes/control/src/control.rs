@@ -6,7 +6,7 @@ use std::ffi::{CString, c_char};
 use std::{env, fs};
 
 use libloading::Library;
-use offhand_fake_protocol::{Live, MACHINE_VARIABLE, Request, Vendor};
+use offhand_fake_protocol::{Live, MACHINE_VARIABLE, Request, Vendor, Waste};
 use serde::de::DeserializeOwned;
 
 use crate::libraries;
@@ -68,6 +68,17 @@ impl Control {
         self.ask(Request::TakeViolations)
     }
 
+    /// Each kind of waste since this was last asked.
+    pub fn take_waste(self) -> Vec<Waste> {
+        self.ask(Request::TakeWaste)
+    }
+
+    /// Whether a kernel's `printf` would still be in a real driver's buffer, which only a
+    /// synchronisation empties.
+    pub fn holds_output(self) -> bool {
+        self.ask(Request::HoldsOutput)
+    }
+
     /// Makes the next call of `symbol` do nothing and return `code`.
     pub fn fail(self, symbol: &str, code: i32) {
         self.ask(Request::Fail { symbol: Some(symbol.into()), skip: 0, code })
@@ -93,7 +104,7 @@ impl Control {
         self.ask(Request::SetMemory { device, bytes })
     }
 
-    /// Sets whether freeing and unloading wait for all of the context's work, as at first they do.
+    /// Sets whether frees, loads and unloads wait for all of the context's work, as at first they do.
     pub fn set_frees_block(self, block: bool) {
         self.ask(Request::SetFreesBlock(block))
     }
@@ -103,7 +114,7 @@ impl Control {
         self.ask(Request::Lose { device, code })
     }
 
-    /// Tears the driver down, as the process's exit does.
+    /// Makes every later call answer that the driver has shut down, as CUDA's do at exit.
     pub fn shut_down(self) {
         self.ask(Request::ShutDown)
     }

@@ -20,6 +20,6 @@ mod rerun;
 mod setup;
 
 pub use control::{Calls, Control};
-pub use offhand_fake_protocol::{DEVICES, Live, VIOLATION_STATUS, Vendor};
+pub use offhand_fake_protocol::{DEVICES, Live, VIOLATION_STATUS, Vendor, Waste};
 pub use rerun::on_each_vendor;
 pub use setup::Setup;

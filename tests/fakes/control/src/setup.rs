@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, io};
 
 use offhand_fake_protocol::{MACHINE_VARIABLE, Machine, Vendor};
@@ -55,6 +56,12 @@ impl Setup {
     /// Makes initialisation fail with this code.
     pub fn init_error(mut self, code: i32) -> Self {
         self.machine.init_error = Some(code);
+        self
+    }
+
+    /// Sets how long the driver may stand still, with a caller blocked, before it reports a hang.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.machine.patience = Some(patience);
         self
     }
 

@@ -2,6 +2,7 @@
 //! sides are separate binaries. Tests use the `offhand-fake` crate.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +65,8 @@ pub struct Machine {
     pub version: Option<i32>,
     /// The code with which initialisation fails.
     pub init_error: Option<i32>,
+    /// How long the driver may stand still before that is a hang, if not 20 seconds.
+    pub patience: Option<Duration>,
     /// The folder in which processes share compiled kernels.
     pub kernel_cache: PathBuf,
 }
@@ -72,6 +75,11 @@ impl Machine {
     /// The driver's version, in the vendor's own encoding.
     pub fn version(&self, vendor: Vendor) -> i32 {
         self.version.unwrap_or(vendor.pick(13_000, 70_253_211))
+    }
+
+    /// How long the driver may stand still, with a caller blocked, before that is a hang.
+    pub fn patience(&self) -> Duration {
+        self.patience.unwrap_or(Duration::from_secs(20))
     }
 
     /// The first number of that version.
@@ -103,6 +111,21 @@ pub struct Live {
     pub modules: usize,
 }
 
+/// Something that a driver allows, and that a real one makes its caller pay for.
+///
+/// ```
+/// let _ = offhand_fake_protocol::Waste::SpinningWait;
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Waste {
+    /// A wait for an unfinished event that was not made for sleeping. It burns a core.
+    SpinningWait,
+    /// A pitched copy on HIP with a pitch that is no multiple of 4. It goes a row at a time.
+    CopyByRows,
+    /// An export of less than whole 2 MiB blocks. The other process sees the rest of them too.
+    SharedNeighbours,
+}
+
 /// A message to a fake driver. `offhand_fake::Control` documents each, in the method of its name.
 ///
 /// ```
@@ -114,6 +137,8 @@ pub enum Request {
     TakeCalls,
     Live,
     TakeViolations,
+    TakeWaste,
+    HoldsOutput,
     Fail { symbol: Option<String>, skip: u64, code: i32 },
     Ignore(String),
     CancelFailures,

@@ -88,6 +88,15 @@ fn workload(fake: Control) -> Result<()> {
     own.copy(&there, &mut back)?;
     assert!(back[0] == 1 && back[1..] == large[1..]);
 
+    // On a shared stream the driver does the waiting, while frees and a load wait for that to end.
+    let shared = own.stream()?;
+    shared.native()?;
+    shared.host_task(|| ())?;
+    let there = shared.upload(&offhand::device("host")?.stream()?.upload(&source)?)?;
+    drop((Mixer::new(&own)?, shared.zeros_in::<u8, 1>(MemoryKind::Managed, 1)?));
+    own.trim()?;
+    assert_eq!(shared.download(&there)?, numbers);
+
     main.host_task(|| ())?;
     beside.wait(&main.record()?)?;
     beside.record_timed()?.elapsed_since(&start)?;
@@ -109,11 +118,13 @@ fn objects(live: Live) -> usize {
 }
 
 /// What the devices keep for good: the stream of their blocking copies, the built-in kernels, and
-/// the words that hold a stream for another backend.
+/// the words that hold a shared stream, which HIP allocates one by one.
 fn kept(live: Live) -> bool {
     live.streams <= 1
         && live.modules <= 1
-        && live.allocations <= 2
+        && live.allocations <= 4
+        && live.device_bytes == [0; 3]
+        && live.pinned_bytes <= 4096
         && live.events <= 2
         && live.graphs == 0
 }

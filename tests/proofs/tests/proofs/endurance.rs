@@ -132,7 +132,7 @@ fn lead(stream: &Stream, count: usize, mut produce: impl FnMut(usize) + Send) ->
 #[test]
 fn a_producer_that_outruns_its_stream_is_made_to_wait() {
     on_each_backend(|[device, _], vendor| {
-        // The host's bound is 2^16 jobs, and the fake drivers' is 2^14.
+        // The host's bound is 2^16 jobs, and a GPU's backlog holds 2^14.
         let (stream, fills) = (device.stream().unwrap(), vendor.map_or(80_000, |_| 20_000));
         let mut buffer: Buffer<u32> = stream.zeros(1).unwrap();
         let ahead = lead(&stream, fills, |call| stream.fill(&mut buffer, call as u32).unwrap());

@@ -4,6 +4,7 @@
 mod bounds;
 mod each_failure;
 mod endurance;
+mod liveness;
 mod lost;
 mod model;
 mod process;

@@ -8,7 +8,7 @@ use offhand_fake::{Setup, Vendor};
 
 use crate::lost::Belongings;
 use crate::work::Mixer;
-use crate::{in_fork, on_each_backend, shut};
+use crate::{in_fork, on_each_backend, shut, sized};
 
 #[test]
 fn a_forked_child_gets_errors_whatever_locks_other_threads_held() {
@@ -60,6 +60,69 @@ fn the_process_exits_with_work_queued_and_drops_in_an_exit_handler() {
             own.stream.copy(&own.source, &mut target).unwrap();
             KEPT.lock().unwrap().push(own);
         }
+    });
+}
+
+#[test]
+fn an_owner_that_is_dropped_just_before_exit_has_its_destructor_run() {
+    struct Owner(Vec<u8>);
+    impl AsMut<[u8]> for Owner {
+        fn as_mut(&mut self) -> &mut [u8] {
+            &mut self.0
+        }
+    }
+    impl Drop for Owner {
+        fn drop(&mut self) {
+            println!("saved");
+        }
+    }
+    for id in ["host", "cuda", "rocm"].repeat(3) {
+        let body = || drop(crate::open(id).register(Owner(vec![0; 100])).unwrap());
+        Setup::new(Vendor::ALL).run_and_check(body, |output| {
+            assert!(output.status.success() && output.stdout.ends_with(b"saved\n"), "{output:?}");
+        });
+    }
+}
+
+/// Fake HIP faults on a call that is under way at its teardown, or that comes after.
+#[test]
+fn exits_with_work_and_frees_in_flight_are_clean() {
+    let leave = |vendor: Vendor, round: usize| -> offhand::Result<()> {
+        let (device, cpu) = (crate::open(vendor.name()), crate::open("host").stream()?);
+        let streams = [device.stream()?, device.stream()?];
+        round.is_multiple_of(3).then(|| streams[0].native()).transpose()?;
+        for stream in streams.iter().cycle().take(1 + round % 17) {
+            let mut managed: Buffer<u8> = stream.zeros_in(MemoryKind::Managed, 64 << 10)?;
+            let registered = device.register(vec![1u8; 64 << 10])?;
+            stream.copy(&cpu.upload(&stream.upload(registered.view())?)?, &mut managed)?;
+            stream.host_task(|| ())?;
+            device.stream()?.wait(&stream.record()?)?;
+        }
+        round.is_multiple_of(5).then(|| std::mem::forget(shut(&streams[1])));
+        std::process::exit(0)
+    };
+    Setup::new(Vendor::ALL).run(|| {
+        for (vendor, exits) in [(Vendor::Rocm, sized(30, 1000)), (Vendor::Cuda, sized(10, 1000))] {
+            for round in 0..exits {
+                assert_eq!(in_fork(|| leave(vendor, round).unwrap()), Ok(()), "round {round}");
+            }
+        }
+    });
+}
+
+#[test]
+fn an_exit_handler_that_runs_after_the_drivers_gets_errors() {
+    static KEPT: Mutex<Option<Belongings>> = Mutex::new(None);
+    extern "C" fn use_all() {
+        KEPT.lock()
+            .unwrap()
+            .iter_mut()
+            .for_each(|own| own.assert_all_refused(ErrorKind::DeviceLost));
+    }
+    // SAFETY: a panic in the handler aborts, which fails the test.
+    unsafe { libc::atexit(use_all) };
+    offhand_fake::on_each_vendor(|fake| {
+        *KEPT.lock().unwrap() = Some(Belongings::new(&crate::open(&fake.device(0))).unwrap());
     });
 }
 

@@ -237,7 +237,7 @@ pub(crate) fn release_returned() {
     while let Some(device) = returned.first().map(|tensor| tensor.storage.device) {
         let batch: Vec<_> = returned.extract_if(.., |it| it.storage.device == device).collect();
         // SAFETY: the device is current.
-        let waited = device.with_driver(|driver| unsafe { driver.synchronize_device() });
+        let waited = device.with_stalling_driver(|driver| unsafe { driver.synchronize_device() });
         if waited.is_err() && !device.is_lost() {
             std::mem::forget(batch);
         }

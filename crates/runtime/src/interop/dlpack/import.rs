@@ -95,7 +95,7 @@ impl Stream {
         let mode = if is_stranger { Mode::Write } else { Mode::Update };
         if let Some(used) = view.used(mode) {
             if !owner.is_host() {
-                self.submit(&[used], |_, _, _| Ok(()))?;
+                self.submit(&[used], |_| Ok(()))?;
             } else if is_stranger {
                 view.settle(mode, false)?;
             }

@@ -295,7 +295,7 @@ impl DeviceState {
             // The claim on the addresses has to end before the driver can reuse them.
             drop(span);
             // SAFETY: no buffer and no unfinished work is in the block.
-            let freed = self.with_driver(|driver| unsafe { driver.free(&block) });
+            let freed = self.with_stalling_driver(|driver| unsafe { driver.free(&block) });
             self.pool.cache.lock().leaving.bytes -= block.bytes;
             freed
         };

@@ -10,7 +10,6 @@ use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering;
 
-use offhand_core::driver::{Driver, RawStream};
 use offhand_core::graph::{RawGraph, RepeatedCall};
 use offhand_core::layout::Region;
 use offhand_core::{Error, ErrorKind, refuse};
@@ -21,7 +20,7 @@ use crate::Result;
 use crate::device::DeviceState;
 use crate::memory::{Arena, Request, SharedStorage, Storage};
 use crate::stream::tracker::Hazards;
-use crate::stream::{Mode, Point, Stream, Timeline, Use};
+use crate::stream::{Feed, Mode, Point, Stream, Timeline, Use};
 
 /// The calls on a stream that can be recorded.
 const RECORDABLE: &[&str] = &[
@@ -211,7 +210,7 @@ impl Capture {
         &mut self,
         stream: &Stream,
         uses: &[Use<'_>],
-        work: impl FnOnce(&dyn Driver, RawStream, u64) -> Result<()>,
+        work: impl FnOnce(&mut Feed<'_>) -> Result<()>,
     ) -> Result<u64> {
         let shadow = self.shadow(stream)?;
         uses.iter().for_each(|used| _ = self.touch(used.storage));
@@ -237,7 +236,7 @@ impl Capture {
     pub fn call(&mut self, stream: &Stream, uses: &[Use<'_>], call: RepeatedCall) -> Result<u64> {
         let call: *const RepeatedCall = &**self.recording.calls.push_mut(Box::new(call));
         // SAFETY: the box is kept until the graph is destroyed.
-        self.submit(stream, uses, |driver, stream, _| unsafe { driver.graphs().call(stream, call) })
+        self.submit(stream, uses, |feed| unsafe { feed.driver.graphs().call(feed.stream(), call) })
     }
 
     /// Records what [`Stream::follow`] would queue.
@@ -359,7 +358,7 @@ impl Session {
         CURRENT.set(Some(NonNull::from(Box::leak(Box::new(capture)))));
         let session = Self(());
         if let Some(mut capture) = current().filter(|_| device.graphs().has_branches()) {
-            capture.origin.submit(&[], |_, _, _| Ok(()))?;
+            capture.origin.submit(&[], |_| Ok(()))?;
             capture.root = Some(capture.origin.timeline().mark_tail()?);
         }
         Ok(session)

@@ -59,7 +59,8 @@ impl Graph {
             storages.filter(|storage| storage.peers().is_none()).cloned().collect();
         let destroy = move || {
             // SAFETY: the storage is released after the last handle and the last replay.
-            let destroyed = device.with_driver(|driver| unsafe { driver.graphs().destroy(raw) });
+            let destroyed =
+                device.with_stalling_driver(|driver| unsafe { driver.graphs().destroy(raw) });
             if destroyed.is_err() {
                 std::mem::forget((calls, modules));
             }
@@ -131,8 +132,8 @@ impl Stream {
             let uses = graph.touched.iter().flat_map(Touched::uses).chain([own]);
             let uses: SmallVec<[_; 16]> = uses.collect();
             // SAFETY: the graph holds all that it uses, and the caller vouches for its work.
-            self.submit_after(&mut hazards.collect(), &uses, |driver, stream, ticket| unsafe {
-                driver.graphs().replay(stream, graph.raw, ticket)
+            self.submit_after(&mut hazards.collect(), &uses, |feed| unsafe {
+                feed.replay(graph.raw)
             })
             .map(drop)
         })

@@ -1,6 +1,7 @@
 //! Tests of the fakes themselves, through the vendors' own functions. A lax fake proves nothing.
 #![allow(unsafe_code)]
 
+mod hangs;
 mod kernels;
 mod memory;
 mod process;

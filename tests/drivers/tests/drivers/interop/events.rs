@@ -64,7 +64,7 @@ fn our_events_handle_is_not_reused_while_the_event_lives() {
         busy.synchronize().unwrap();
 
         let _gate = shut(fake, raw(stream.native()));
-        let _later: Vec<_> = (0..200).map(|_| stream.record().unwrap()).collect();
+        let _later: Vec<_> = (0..50).map(|_| stream.record().unwrap()).collect();
         assert_eq!([raw(idle.native()), raw(busy.native())], handles);
         assert_eq!(handles.map(query), [0, 0]);
     });

@@ -1,6 +1,7 @@
 //! Sharing handles with another library, which these tests play through the fake's own functions.
 #![expect(clippy::undocumented_unsafe_blocks, reason = "the fake checks each handle and address")]
 
+mod busy;
 mod contexts;
 mod events;
 mod examples;
@@ -12,6 +13,7 @@ mod streams;
 mod tasks;
 
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc;
 
 use offhand::interop::BorrowedHandle;
@@ -50,14 +52,22 @@ fn set_words(fake: Control, stream: usize, address: usize, value: u32, count: us
     call(fake, ["cuMemsetD32Async", "hipMemsetD32Async"], &[address, value as _, count, stream]);
 }
 
-/// Holds a stream shut, without Offhand knowing, until the result is dropped.
-fn shut(fake: Control, stream: usize) -> mpsc::Sender<()> {
-    extern "C" fn wait(opened: Box<mpsc::Receiver<()>>) {
-        _ = opened.recv();
+/// Holds a stream shut, without Offhand knowing, until it is dropped.
+struct Gate(&'static AtomicU32);
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.0.store(1, Ordering::SeqCst);
     }
-    let (gate, opened) = mpsc::channel();
-    let arguments = [stream, wait as *const () as _, Box::into_raw(Box::new(opened)) as _];
-    call(fake, ["cuLaunchHostFunc", "hipLaunchHostFunc"], &arguments);
+}
+
+/// It waits on memory, as a kernel might. A host function would stop more than its own stream.
+fn shut(fake: Control, stream: usize) -> Gate {
+    let allocate = ["cuMemHostAlloc", "hipExtMallocWithFlags"];
+    let word = unsafe { fake.get(allocate, &[8, fake.vendor.pick(0, 2)]) };
+    let gate = Gate(unsafe { AtomicU32::from_ptr(word as *mut u32) });
+    gate.0.store(0, Ordering::SeqCst);
+    call(fake, ["cuStreamWaitValue32_v2", "hipStreamWaitValue32"], &[stream, word, 1, 0, !0]);
     gate
 }
 

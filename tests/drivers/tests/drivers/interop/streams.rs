@@ -98,8 +98,11 @@ fn idleness_events_and_small_copies_take_in_foreign_work() {
         let theirs = raw(stream.native());
         fake.set_device(0);
 
+        // HIP would wait for the gate before a fill of pinned memory.
+        let nines = stream.upload(&[9u32, 9]).unwrap();
         let gate = shut(fake, theirs);
-        set_words(fake, theirs, raw(pinned.native()), 9, 2);
+        let arguments = [raw(pinned.native()), raw(nines.native()), 8, theirs];
+        call(fake, ["cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"], &arguments);
         assert!(!stream.is_idle().unwrap());
         stream.copy(&pinned, &mut copy).unwrap();
         drop(gate);

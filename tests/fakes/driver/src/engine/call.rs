@@ -2,19 +2,24 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::time::Duration;
 
-use offhand_fake_protocol::{VIOLATION_STATUS, Vendor};
+use offhand_fake_protocol::{VIOLATION_STATUS, Vendor, Waste};
 
 use super::Engine;
 use super::code::{Code, DEINITIALIZED, NO_DEVICE, NOT_INITIALIZED, NOT_READY, Result};
 
 const NOT_PERMITTED: Code = 800;
+/// How long a process lasts after HIP is gone, as it would for the handlers of other libraries.
+const AFTERLIFE: Duration = Duration::from_millis(2);
 
 thread_local! {
+    /// The function that the thread is in, if any.
+    pub(super) static SYMBOL: Cell<&str> = const { Cell::new("") };
     pub(super) static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
     static HIP_LAST_ERROR: Cell<Code> = const { Cell::new(0) };
 }
@@ -39,6 +44,9 @@ pub(super) struct Life {
     /// The process that initialised the driver, or 0.
     pid: AtomicU32,
     pub(super) ended: AtomicBool,
+    /// Exit has freed what HIP's calls use.
+    torn_down: AtomicBool,
+    calls_under_way: AtomicUsize,
     pub(super) frees_return_at_once: AtomicBool,
 }
 
@@ -48,6 +56,7 @@ pub(super) struct Ledger {
     pub(super) failures: Vec<Failure>,
     pub(super) ignored: Vec<String>,
     pub(super) violations: Vec<String>,
+    pub(super) waste: BTreeSet<Waste>,
 }
 
 /// A failure that waits for its call.
@@ -71,7 +80,14 @@ impl Call {
         let nvidia = symbol.starts_with("cu") || symbol.starts_with("nv");
         let engine = Engine::of(if nvidia { Vendor::Cuda } else { Vendor::Rocm });
         let call = Self { engine, symbol };
+        let (outer, inside) = (SYMBOL.replace(symbol), usize::from(needs == Needs::Driver));
+        engine.life.calls_under_way.fetch_add(inside, SeqCst);
+        if needs == Needs::Driver && engine.life.torn_down.load(SeqCst) {
+            fault(&format!("{symbol} was called after HIP's teardown"));
+        }
         let code = call.admit(needs).and_then(|()| body(call)).err().unwrap_or(0);
+        engine.life.calls_under_way.fetch_sub(inside, SeqCst);
+        SYMBOL.set(outer);
         // From HIP 7, a good call leaves an earlier failure in place.
         let is_kept =
             ![0, NOT_READY].contains(&code) || call.machine.major_version(call.vendor) < 7;
@@ -126,6 +142,10 @@ impl Call {
         }
     }
 
+    pub(super) fn waste(self, waste: Waste) {
+        self.ledger.lock().waste.insert(waste);
+    }
+
     /// Records that the caller broke the driver's contract, and passes on the code to fail with.
     pub fn violation(self, code: Code, what: impl std::fmt::Display) -> Code {
         let violation = format!("{}: {what}", self.symbol);
@@ -161,6 +181,15 @@ impl Ledger {
     }
 }
 
+fn fault(why: &str) {
+    eprintln!("fake driver: {why}");
+    // SAFETY: the signal ends the process, once Rust's handler for it is out of the way.
+    unsafe {
+        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
+        libc::raise(libc::SIGSEGV);
+    }
+}
+
 /// At exit, tears the driver down, and fails the process if a violation is on record.
 pub(super) fn watch_for_exit(vendor: Vendor) {
     extern "C" fn at_exit<const CUDA: bool>() {
@@ -168,6 +197,13 @@ pub(super) fn watch_for_exit(vendor: Vendor) {
         engine.life.ended.store(true, SeqCst);
         if engine.life.is_forked() {
             return;
+        }
+        if !CUDA {
+            engine.life.torn_down.store(true, SeqCst);
+            if engine.life.calls_under_way.load(SeqCst) > 0 {
+                fault("a thread was in HIP at its teardown");
+            }
+            std::thread::sleep(AFTERLIFE);
         }
         let violations = &engine.ledger.lock().violations;
         if !violations.is_empty() {

@@ -4,13 +4,16 @@
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use offhand_fake_protocol::Vendor;
+use parking_lot::Mutex;
 
 use super::Call;
 use super::code::*;
+use super::hang::Lock;
+use super::queue::Point;
 
 /// Plain data, so that it still works in a thread's destructors, as a driver's does.
 #[derive(Clone, Copy)]
@@ -32,6 +35,14 @@ pub struct Context {
     lost: OnceLock<Code>,
     /// A bit for each device whose memory this context has enabled.
     peers: AtomicU32,
+    /// Every call in the context needs it, and a free keeps it while it waits for the device.
+    pub(super) lock: Lock,
+    /// They run one at a time.
+    pub(super) host_functions: Lock,
+    /// HIP makes each pitched copy wait for the one before, whatever their streams.
+    pub(super) last_pitched_copy: Mutex<Option<Point>>,
+    /// A kernel has run since the last synchronisation, so what it printed has not been shown.
+    pub(super) holds_output: AtomicBool,
 }
 
 impl Context {
@@ -44,6 +55,10 @@ impl Context {
             retains: vendor.pick(0, 1).into(),
             lost: OnceLock::new(),
             peers: 0.into(),
+            lock: Lock::new("the context's lock"),
+            host_functions: Lock::new("the turn of host functions"),
+            last_pitched_copy: Mutex::new(None),
+            holds_output: false.into(),
         }
     }
 
@@ -93,6 +108,7 @@ impl Call {
         if !context.is_active() {
             return Err(self.violation(CONTEXT_IS_DESTROYED, "the context is not retained"));
         }
+        context.lock.pass();
         context.health().map(|()| context)
     }
 

@@ -15,6 +15,11 @@ impl Engine {
         match request {
             Request::TakeCalls => return json!(take(&mut self.ledger.lock().calls)),
             Request::TakeViolations => return json!(take(&mut self.ledger.lock().violations)),
+            Request::TakeWaste => return json!(take(&mut self.ledger.lock().waste)),
+            Request::HoldsOutput => {
+                let contexts = &self.objects.lock().contexts;
+                return json!(contexts.iter().any(|(_, c)| c.holds_output.load(SeqCst)));
+            }
             Request::Live => return json!(self.live()),
             Request::CancelFailures => return json!(take(&mut self.ledger.lock().failures).len()),
             Request::Fail { symbol, skip, code } => {

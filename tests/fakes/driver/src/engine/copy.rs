@@ -3,12 +3,13 @@
 
 use std::sync::Arc;
 
-use offhand_fake_protocol::Vendor;
+use offhand_fake_protocol::{Vendor, Waste};
 
 use super::Call;
 use super::code::*;
 use super::device::MAX_PITCH_BYTES;
 use super::memory::{Allocation, Kind};
+use super::queue::Point;
 
 const HIP_INVALID_PITCH: Code = 12;
 
@@ -74,6 +75,10 @@ impl Rows {
 
     fn is_host(&self) -> bool {
         self.allocation.as_ref().is_none_or(|a| a.kind.is_host())
+    }
+
+    fn is_managed(&self) -> bool {
+        self.allocation.as_ref().is_some_and(|a| a.kind == Kind::Managed)
     }
 
     fn device(&self) -> Option<usize> {
@@ -167,14 +172,27 @@ impl Call {
         }
         let waits =
             from.is_host() && to.is_host() || plain && !stages && (from.is_host() || to.is_host());
+        if from.is_managed() && to.is_host() || from.is_host() && to.is_managed() {
+            self.wait_on_hip(when.stream())?;
+        }
+        let (context, is_pitched) = (self.context()?, extent[1] * extent[2] > 1);
+        let takes_turns = is_pitched && self.vendor == Vendor::Rocm;
+        let earlier = context.last_pitched_copy.lock().clone().filter(|_| takes_turns);
+        if takes_turns && !(from.steps[0] | to.steps[0]).is_multiple_of(4) {
+            self.waste(Waste::CopyByRows);
+        }
         let held = [&from, &to].into_iter().filter_map(|rows| rows.allocation.clone()).collect();
         let point = self.submit_or_record(when.stream(), held, move || {
             let _source = &staged;
+            earlier.iter().for_each(Point::wait);
             for (from, to) in from.starts(extent).zip(to.starts(extent)) {
                 // SAFETY: each row is in a held allocation, staged, or lent by the caller.
                 unsafe { std::ptr::copy(from as *const u8, to as *mut u8, extent[0]) };
             }
         })?;
+        if takes_turns {
+            *context.last_pitched_copy.lock() = Some(point.clone());
+        }
         if waits { self.reach(&[point], true) } else { Ok(()) }
     }
 
@@ -197,6 +215,9 @@ impl Call {
             return Err(self.violation(INVALID_VALUE, "the memory is another device's"));
         }
         let (is_host, held) = (rows.is_host(), rows.allocation.iter().cloned().collect());
+        if is_host {
+            self.wait_on_hip(when.stream())?;
+        }
         let point = self.submit_or_record(when.stream(), held, move || {
             let pattern = word.repeat(width.min(16 << 10));
             for start in rows.starts(extent) {

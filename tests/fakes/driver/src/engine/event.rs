@@ -3,20 +3,26 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use offhand_fake_protocol::{Vendor, Waste};
 use parking_lot::Mutex;
 
 use super::Call;
 use super::code::*;
 use super::context::Context;
 use super::graph::{CAPTURED_EVENT, Place};
+use super::hang::Lock;
 use super::queue::Point;
 
+const BLOCKING_SYNC: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
 
 pub(super) struct Event {
     pub(super) context: Arc<Context>,
     timed: bool,
+    sleeps: bool,
+    /// HIP keeps it through a wait by the host.
+    lock: Lock,
     last: Mutex<Option<Record>>,
     /// Set if its last record was in a capture.
     captured: Mutex<Option<Place>>,
@@ -42,6 +48,8 @@ impl Call {
         let event = Event {
             context: self.context()?,
             timed,
+            sleeps: flags & BLOCKING_SYNC != 0,
+            lock: Lock::new("the event's lock"),
             last: Mutex::new(None),
             captured: Mutex::new(None),
         };
@@ -50,6 +58,7 @@ impl Call {
 
     fn event(self, handle: usize) -> Result<Arc<Event>> {
         let event = self.objects.lock().events.get(self, handle)?;
+        event.lock.pass();
         self.check_owner("event", &event.context).map(|()| event)
     }
 
@@ -75,6 +84,7 @@ impl Call {
     pub fn wait_event(self, stream: usize, handle: usize, flags: u32) -> Result {
         require(flags == 0)?;
         let event = self.objects.lock().events.get(self, handle)?;
+        event.lock.pass();
         if let Some(place) = event.captured.lock().clone() {
             return self.join_capture(&*self.stream(stream)?, place);
         }
@@ -87,7 +97,15 @@ impl Call {
         if event.captured.lock().is_some() {
             return Err(self.violation(CAPTURED_EVENT, "the event was recorded in a capture"));
         }
-        self.reach(event.point().as_slice(), block)
+        let point = event.point();
+        let reach = || self.reach(point.as_slice(), block);
+        if !block {
+            return reach();
+        }
+        if !event.sleeps && point.as_ref().is_some_and(|point| !point.poll()) {
+            self.waste(Waste::SpinningWait);
+        }
+        if self.vendor == Vendor::Rocm { event.lock.hold(reach) } else { reach() }
     }
 
     pub fn elapsed_milliseconds(self, start: usize, end: usize) -> Result<f32> {

@@ -5,12 +5,16 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 
+use offhand_fake_protocol::Waste;
 use parking_lot::Mutex;
 
 use super::Call;
 use super::arena::GRANULE_BYTES;
 use super::code::*;
 use super::memory::{Allocation, Kind, Storage};
+
+/// Drivers cut small allocations from blocks of this size, and share only whole blocks.
+const BLOCK_BYTES: usize = 2 << 20;
 
 /// The 64 bytes of a `CUipcMemHandle` or a `hipIpcMemHandle_t`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +49,9 @@ impl Call {
         else {
             return Err(INVALID_VALUE);
         };
+        if !allocation.bytes.is_multiple_of(BLOCK_BYTES) {
+            self.waste(Waste::SharedNeighbours);
+        }
         let handle = IpcHandle {
             pid: std::process::id() as usize,
             fd: arena.file.as_raw_fd() as usize,

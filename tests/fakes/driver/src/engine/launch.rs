@@ -117,6 +117,7 @@ impl Call {
                 eprintln!("fake driver: {error}");
                 context.lose(engine.vendor.pick(ASSERT, LAUNCH_FAILED));
             }
+            context.holds_output.store(true, SeqCst);
             drop(windows);
         };
         self.submit_or_record(stream, held, work).map(drop)

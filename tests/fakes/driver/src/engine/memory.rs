@@ -155,6 +155,9 @@ impl Call {
         if bytes == 0 {
             return require(self.vendor == Vendor::Rocm || kind == Kind::Pinned).map(|()| 0);
         }
+        if kind == Kind::Pinned {
+            context.host_functions.pass();
+        }
         let (device, mut objects) = (context.device, self.objects.lock());
         let (limit, used) = match kind {
             Kind::Device => {
@@ -238,10 +241,10 @@ impl Call {
         Ok(())
     }
 
-    /// Waits for the whole context, as a driver may when it frees something.
+    /// Waits for the whole context, with its lock held, as a driver may to free or load something.
     pub(super) fn stall(self, context: &Arc<Context>) {
         if !self.life.frees_return_at_once.load(SeqCst) {
-            self.drain(context);
+            context.lock.hold(|| self.drain(context));
         }
     }
 
@@ -283,6 +286,7 @@ impl Call {
 
     pub fn prefetch(self, address: usize, bytes: usize, place: i32, stream: usize) -> Result {
         let held = Use::of(self.check_managed(address, bytes, place)?);
+        self.wait_on_hip(stream)?;
         self.submit(stream, move || drop(held)).map(drop)
     }
 }

@@ -10,6 +10,7 @@ pub mod copy;
 pub mod device;
 mod event;
 mod graph;
+mod hang;
 mod ipc;
 mod launch;
 pub mod memory;
@@ -66,6 +67,8 @@ impl Engine {
 
     fn new(vendor: Vendor) -> Self {
         let machine = std::env::var(MACHINE_VARIABLE).expect("offhand-fake started this process");
+        let machine: Machine = serde_json::from_str(&machine).expect("offhand-fake described it");
+        hang::PATIENCE.get_or_init(|| machine.patience());
         let first = vendor.pick(0x10, 0x20);
         let mut contexts = Table::new("context", first);
         let devices = std::array::from_fn(|index| {
@@ -75,7 +78,7 @@ impl Engine {
         call::watch_for_exit(vendor);
         Self {
             vendor,
-            machine: serde_json::from_str(&machine).expect("offhand-fake described the machine"),
+            machine,
             devices,
             visible: device::visible(vendor),
             life: call::Life::default(),

@@ -73,6 +73,7 @@ impl Function {
 impl Call {
     pub fn load_module(self, image: &[u8]) -> Result<usize> {
         let context = self.context()?;
+        self.stall(&context);
         let Image { binary, runs, .. } = Image::read(self, image)?;
         // SAFETY: the fake compilers make their images with the host's.
         let raw = unsafe { host::load(&binary.code) }.map_err(|_| INVALID_IMAGE)?;

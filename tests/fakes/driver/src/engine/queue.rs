@@ -5,20 +5,23 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::context::Context;
+use super::hang;
 
 const DELAY: Duration = Duration::from_millis(3);
 /// Queuing blocks while this many operations are outstanding.
-const DEPTH: u64 = 16_384;
+const DEPTH: u64 = 64;
 
 pub type Work = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub struct Queue {
+    name: String,
     state: Mutex<State>,
     has_work: Condvar,
     progressed: Condvar,
@@ -39,9 +42,11 @@ pub struct Point(Arc<Queue>, u64);
 
 impl Queue {
     pub fn start(context: Arc<Context>) -> Arc<Self> {
-        let queue = Arc::new(Self::default());
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("queue {}", STARTED.fetch_add(1, Ordering::Relaxed));
+        let queue = Arc::new(Self { name, ..Self::default() });
         let served = queue.clone();
-        let thread = std::thread::Builder::new().name("fake-stream".into());
+        let thread = std::thread::Builder::new().name(queue.name.clone());
         thread.spawn(move || served.serve(&context)).expect("a thread for the stream");
         queue
     }
@@ -58,7 +63,8 @@ impl Queue {
                 Some(_) => {
                     let (_, work) = state.waiting.pop_front().expect("it has a front");
                     // A lost context runs nothing more, not even host functions.
-                    MutexGuard::unlocked(&mut state, || _ = context.health().map(|()| work()));
+                    let run = || _ = context.health().map(|()| work());
+                    MutexGuard::unlocked(&mut state, || hang::operation(run));
                     state.finished += 1;
                     self.progressed.notify_all();
                 }
@@ -68,9 +74,13 @@ impl Queue {
 
     pub fn push(self: &Arc<Self>, work: Work) -> Point {
         let mut state = self.state.lock();
-        while state.submitted - state.finished >= DEPTH {
-            self.progressed.wait(&mut state);
+        let is_full = |state: &State| state.submitted - state.finished >= DEPTH;
+        if is_full(&state) {
+            state.demanded = state.submitted;
+            self.has_work.notify_one();
         }
+        let room = |state: &State| is_full(state).then(|| format!("room in {}", self.name));
+        hang::wait(&self.progressed, &mut state, room);
         if state.waiting.is_empty() {
             self.has_work.notify_one();
         }
@@ -79,8 +89,9 @@ impl Queue {
         Point(self.clone(), state.submitted)
     }
 
-    pub fn tail(self: &Arc<Self>) -> Point {
-        Point(self.clone(), self.state.lock().submitted)
+    /// The point that follows no work.
+    pub fn origin(self: &Arc<Self>) -> Point {
+        Point(self.clone(), 0)
     }
 
     /// Lets the thread end once the queued work has run.
@@ -101,8 +112,14 @@ impl Point {
         state.finished >= self.1
     }
 
+    /// Moves it on to a later point of the same queue.
+    pub fn advance(&mut self, to: &Self) {
+        self.1 = self.1.max(to.1);
+    }
+
     pub fn wait(&self) {
         self.poll();
-        self.0.progressed.wait_while(&mut self.0.state.lock(), |state| state.finished < self.1);
+        let behind = |state: &State| (state.finished < self.1).then(|| self.0.name.clone());
+        hang::wait(&self.0.progressed, &mut self.0.state.lock(), behind);
     }
 }

@@ -1,6 +1,7 @@
 //! Streams, with the legacy stream's implicit ordering, host functions and waits on memory.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -13,8 +14,12 @@ use super::call::IN_HOST_FUNCTION;
 use super::code::*;
 use super::context::Context;
 use super::graph::{Place, UNSUPPORTED};
+use super::hang;
 use super::memory::{Allocation, Kind, Use};
 use super::queue::{Point, Queue};
+
+/// HIP folds the streams of one priority onto this many queues.
+const HIP_QUEUES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -30,18 +35,29 @@ pub struct Stream {
     /// Where it is in the capture that it is part of.
     pub(super) capture: Mutex<Option<Place>>,
     role: Role,
-    queue: Arc<Queue>,
+    queue: Arc<Served>,
+    tail: Mutex<Point>,
 }
 
+/// A queue that stays open for as long as any stream uses it.
+struct Served(Arc<Queue>);
+
 impl Stream {
-    fn new(context: Arc<Context>, role: Role, priority: i32) -> Arc<Self> {
+    fn new(context: Arc<Context>, role: Role, priority: i32, beside: Option<&Self>) -> Arc<Self> {
+        let own = || Arc::new(Served(Queue::start(context.clone())));
+        let queue = beside.map_or_else(own, |other| other.queue.clone());
         Arc::new(Self {
-            queue: Queue::start(context.clone()),
+            tail: Mutex::new(queue.0.origin()),
+            queue,
             capture: Mutex::default(),
             context,
             priority,
             role,
         })
+    }
+
+    pub(super) fn tail(&self) -> Point {
+        self.tail.lock().clone()
     }
 
     pub fn flags(&self) -> u32 {
@@ -53,9 +69,9 @@ impl Stream {
     }
 }
 
-impl Drop for Stream {
+impl Drop for Served {
     fn drop(&mut self) {
-        self.queue.close();
+        self.0.close();
     }
 }
 
@@ -64,8 +80,21 @@ impl Call {
         require(flags <= 1)?;
         let role = if flags == 1 { Role::NonBlocking } else { Role::Blocking };
         let (least, greatest) = self.model().priorities;
-        let stream = Stream::new(self.context()?, role, priority.clamp(greatest, least));
-        Ok(self.objects.lock().streams.insert(stream))
+        let (context, priority) = (self.context()?, priority.clamp(greatest, least));
+        let streams = &mut self.objects.lock().streams;
+        let mut queues = BTreeMap::new();
+        for (_, other) in streams.iter().filter(|_| self.vendor == Vendor::Rocm) {
+            if Arc::ptr_eq(&other.context, &context)
+                && other.priority == priority
+                && !other.is_implicit()
+            {
+                queues.insert(Arc::as_ptr(&other.queue), &**other);
+            }
+        }
+        let least_used = queues.values().min_by_key(|other| Arc::strong_count(&other.queue));
+        let beside = least_used.copied().filter(|_| queues.len() >= HIP_QUEUES);
+        let stream = Stream::new(context, role, priority, beside);
+        Ok(streams.insert(stream))
     }
 
     /// Returns at once. The stream's work still runs, and its handle is the next one given out.
@@ -78,8 +107,7 @@ impl Call {
     pub fn any_stream(self, handle: usize) -> Result<Arc<Stream>> {
         let role = match handle {
             0 | 1 => Role::Legacy,
-            // SAFETY: the call has no precondition.
-            2 => Role::PerThread(unsafe { libc::gettid() }),
+            2 => Role::PerThread(hang::thread_id()),
             _ => return self.objects.lock().streams.get(self, handle),
         };
         let context = self.context()?;
@@ -87,7 +115,7 @@ impl Call {
         let found =
             streams.iter().find(|(_, s)| s.role == role && Arc::ptr_eq(&s.context, &context));
         let found = found.map(|(handle, _)| handle);
-        let handle = found.unwrap_or_else(|| streams.insert(Stream::new(context, role, 0)));
+        let handle = found.unwrap_or_else(|| streams.insert(Stream::new(context, role, 0, None)));
         streams.get(self, handle)
     }
 
@@ -100,7 +128,7 @@ impl Call {
         let objects = self.objects.lock();
         let streams = objects.streams.iter().map(|(_, stream)| stream);
         let chosen = streams.filter(|s| Arc::ptr_eq(&s.context, context) && wanted(s.role));
-        chosen.map(|stream| stream.queue.tail()).collect()
+        chosen.map(|stream| stream.tail()).collect()
     }
 
     /// The work of other streams that new work on this one must follow.
@@ -123,7 +151,7 @@ impl Call {
     ) -> Result<Point> {
         let stream = self.stream(handle)?;
         let Some(mut work) = self.capture(&stream, &allocations, Box::new(work))? else {
-            return Ok(stream.queue.tail());
+            return Ok(stream.tail());
         };
         let held: Vec<_> = allocations.into_iter().map(Use::of).collect();
         self.submit(handle, move || {
@@ -149,10 +177,12 @@ impl Call {
     ) -> Result<Point> {
         let stream = self.running_stream(handle)?;
         let waits = self.implicit_waits(&stream);
-        Ok(stream.queue.push(Box::new(move || {
+        let point = stream.queue.0.push(Box::new(move || {
             waits.iter().for_each(Point::wait);
             work();
-        })))
+        }));
+        stream.tail.lock().advance(&point);
+        Ok(point)
     }
 
     /// Waits for points of the current context, or with `block` unset only asks about them.
@@ -162,17 +192,25 @@ impl Call {
             points.iter().for_each(Point::wait);
         }
         let done = points.iter().all(Point::poll);
-        self.context()?;
+        self.context()?.holds_output.fetch_and(!block, Ordering::SeqCst);
         if done { Ok(()) } else { Err(NOT_READY) }
     }
 
     pub fn finish_stream(self, handle: usize, block: bool) -> Result {
         let stream = self.running_stream(handle)?;
-        let mut points = vec![stream.queue.tail()];
+        let mut points = vec![stream.tail()];
         if stream.role == Role::Legacy {
             points.extend(self.implicit_waits(&stream));
         }
         self.reach(&points, block)
+    }
+
+    /// Waits for a stream's work so far, as HIP does in some calls that are meant only to queue.
+    pub(super) fn wait_on_hip(self, handle: usize) -> Result {
+        if self.vendor == Vendor::Rocm {
+            self.stream(handle)?.tail().wait();
+        }
+        Ok(())
     }
 
     pub(super) fn drain(self, context: &Arc<Context>) {
@@ -184,9 +222,10 @@ impl Call {
     }
 
     pub fn host_function(self, stream: usize, function: impl Fn() + Send + 'static) -> Result {
+        let context = self.context()?;
         let work = move || {
             IN_HOST_FUNCTION.set(true);
-            function();
+            context.host_functions.hold(|| hang::waiting_for("a host function", &function));
             IN_HOST_FUNCTION.set(false);
         };
         self.submit_or_record(stream, Vec::new(), work).map(drop)
@@ -209,9 +248,11 @@ impl Call {
         let work = move || {
             // SAFETY: the word is aligned, and `held` keeps its pages.
             let word = unsafe { AtomicU32::from_ptr(word as *mut u32) };
-            while !holds(word.load(Ordering::Acquire) & mask) && context.health().is_ok() {
-                std::thread::sleep(Duration::from_micros(200));
-            }
+            hang::waiting_for("a word of host memory", || {
+                while !holds(word.load(Ordering::Acquire) & mask) && context.health().is_ok() {
+                    std::thread::sleep(Duration::from_micros(200));
+                }
+            });
             drop(held);
         };
         self.submit(stream, work).map(drop)

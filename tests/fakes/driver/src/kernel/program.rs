@@ -28,8 +28,8 @@ pub const AMD_TARGETS: [&std::ffi::CStr; 3] =
 const NVRTC_OPTIONS: &str = "--std=c++ -std=c++ --device-as-default-execution-space -default-device \
     --fmad= --use_fast_math --ftz= --prec- --maxrregcount= -lineinfo --generate-line-info -w \
     --disable-warnings --diag-suppress= --device-int128 --restrict --minimal";
-const HIPRTC_OPTIONS: &str =
-    "--std=c++ -std=c++ -O -f -m -MD -W -w -g -nogpuinc --hiprtc-no-builtin-header";
+const HIPRTC_OPTIONS: &str = "--std=c++ -std=c++ -O -f -m -MD -W -w -g --hiprtc-no-builtin-header \
+    -nogpuinc -Qunused-arguments -Xclang -no-enable-noundef-analysis";
 
 #[derive(Default)]
 pub struct Program {

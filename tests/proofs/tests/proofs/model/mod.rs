@@ -10,7 +10,7 @@ use std::ops::Range;
 use offhand::{Device, Simulation};
 use offhand_fake::{Control, Setup, Vendor};
 
-use crate::{open, sized};
+use crate::{in_fork, open, sized};
 use steps::Machine;
 
 const STEPS: usize = 300;
@@ -69,12 +69,25 @@ fn three_backends_together_agree_with_the_model() {
 }
 
 #[test]
+fn a_program_may_exit_at_any_step() {
+    Setup::new(Vendor::ALL).run(|| {
+        for seed in seeds() {
+            let program = || {
+                let machine = Machine::new(&["cuda:0", "rocm:1", "host:0"].map(open));
+                machine.run_and_exit(seed, STEPS / 2).unwrap();
+            };
+            assert_eq!(in_fork(program), Ok(()), "seed {seed}");
+        }
+    });
+}
+
+#[test]
 fn the_model_catches_a_missing_wait() {
     let cases = [
         (Vendor::Cuda, "cuStreamWaitEvent", ["cuda:0", "cuda:1"]),
         (Vendor::Rocm, "hipStreamWaitEvent", ["rocm:0", "rocm:1"]),
         (Vendor::Cuda, "cuStreamWaitValue32_v2", ["cuda:0", "host:0"]),
-        (Vendor::Rocm, "hipEventSynchronize", ["rocm:0", "host:0"]),
+        (Vendor::Cuda, "cuEventSynchronize", ["cuda:0", "host:0"]),
     ];
     for (vendor, wait, ids) in cases {
         let body = || {

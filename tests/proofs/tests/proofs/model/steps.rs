@@ -6,7 +6,7 @@
 use std::sync::{Mutex, RwLock};
 
 use fastrand::Rng;
-use offhand::{Device, ErrorKind, Event, Graph, Stream, View};
+use offhand::{Device, ErrorKind, Event, Graph, MemoryKind, Stream, View};
 
 use super::grid::{Grid, Part, shape_within};
 use crate::work::{Mixer, fill_natively};
@@ -52,8 +52,7 @@ impl Machine {
         &self.devices.iter().find(|(device, _)| *device == stream.device()).unwrap().1
     }
 
-    pub fn run(&self, seed: u64, threads: u64, steps: usize) -> Outcome {
-        let random = &mut Rng::with_seed(seed);
+    fn start(&self, random: &mut Rng) -> Outcome<Program<'_>> {
         let owners = self.devices.iter().flat_map(|(device, _)| [device; STREAMS_PER_DEVICE]);
         let streams = owners.map(|device| device.stream().map(Mutex::new));
         let streams = streams.collect::<Result<_, _>>()?;
@@ -62,7 +61,22 @@ impl Machine {
         for _ in 0..GRIDS {
             program.grids.push(Grid::new(&program.stream(random), random)?.into());
         }
-        let program = &program;
+        Ok(program)
+    }
+
+    /// Ends the process in the middle of a program.
+    pub fn run_and_exit(&self, seed: u64, most_steps: usize) -> Outcome {
+        let (random, mut captured) = (&mut Rng::with_seed(seed), None);
+        let program = self.start(random)?;
+        (0..random.usize(..most_steps)).try_for_each(|_| program.step(&mut captured, random))?;
+        // Half of the programs have dropped everything by then.
+        random.bool().then(|| drop((program, captured)));
+        std::process::exit(0)
+    }
+
+    pub fn run(&self, seed: u64, threads: u64, steps: usize) -> Outcome {
+        let random = &mut Rng::with_seed(seed);
+        let program = &self.start(random)?;
         std::thread::scope(|scope| {
             let start = |mut random: Rng| {
                 scope.spawn(move || {
@@ -209,8 +223,9 @@ impl Program<'_> {
             return Ok(None);
         }
         let (parts, ids) = (parts(from, to, random), [from.id, to.id]);
-        let beside = self.stream_on(&device, random);
-        let graph = self.stream_on(&device, random).capture(|stream| {
+        // Other threads' work on a stream that is being captured is refused.
+        let beside = device.stream()?;
+        let graph = device.stream()?.capture(|stream| {
             let temporary = beside.upload(from.view(&parts[0]))?;
             self.machine.mixer(stream).mix(stream, temporary.view(), to.view_mut(&parts[1]))
         })?;
@@ -232,7 +247,7 @@ impl Program<'_> {
     /// Does something that changes no result.
     fn disturb(&self, random: &mut Rng) -> Outcome {
         let stream = self.stream(random);
-        match random.u8(..10) {
+        match random.u8(..14) {
             0 => stream.synchronize()?,
             1 => _ = stream.is_idle()?,
             2 => stream.device().trim()?,
@@ -242,6 +257,13 @@ impl Program<'_> {
                 let mut slot = self.streams[random.usize(..self.streams.len())].lock().unwrap();
                 *slot = slot.device().stream()?;
             }
+            6 => drop(Mixer::new(&stream.device())?),
+            7 => drop(stream.zeros_in::<u8, 1>(MemoryKind::Managed, 64)?),
+            8 => drop(stream.upload(
+                stream.device().register(vec![0u8; 64]).map_err(offhand::Error::from)?.view(),
+            )?),
+            // From now on its driver does its waiting. The host has no handle to give.
+            9 => _ = stream.native(),
             // It lets other streams get ahead.
             _ => stream.host_task(|| (0..20).for_each(|_| std::thread::yield_now()))?,
         }

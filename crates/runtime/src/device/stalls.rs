@@ -1,0 +1,89 @@
+//! Keeps apart the two things that deadlock together: a GPU that waits for the host, and a call that
+//! waits for the GPU with the driver's lock held.
+//!
+//! It is one rule for the whole process, since a device can be waiting for another.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use offhand_core::driver::Driver;
+use offhand_core::refuse;
+use parking_lot::{Condvar, Mutex};
+
+use super::DeviceState;
+use crate::{Result, exit, helper, rules};
+
+/// The calls that may be stalling in a driver. `HOLDS` changes only with this locked.
+static STALLS: Mutex<usize> = Mutex::new(0);
+static HOLDS: AtomicUsize = AtomicUsize::new(0);
+static CHANGED: Condvar = Condvar::new();
+
+/// Whether any GPU may be waiting for one of our threads.
+#[inline]
+pub(crate) fn is_any_held() -> bool {
+    HOLDS.load(Ordering::Relaxed) != 0
+}
+
+/// Has the helpers that wait here look again at whether the process is exiting.
+pub(crate) fn wake() {
+    let _stalls = STALLS.lock();
+    CHANGED.notify_all();
+}
+
+/// The right to make a GPU wait for the host.
+pub(crate) struct Holding(());
+
+impl Holding {
+    /// Waits for the stalls under way, which end by themselves since nothing is held.
+    pub fn begin() -> Self {
+        rules::may_block();
+        let mut stalls = STALLS.lock();
+        CHANGED.wait_while(&mut stalls, |stalls| *stalls > 0);
+        HOLDS.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Holding {
+    fn drop(&mut self) {
+        let _stalls = STALLS.lock();
+        HOLDS.fetch_sub(1, Ordering::Relaxed);
+        CHANGED.notify_all();
+    }
+}
+
+struct Stall(());
+
+impl Stall {
+    fn begin() -> Result<Self> {
+        super::admit_thread()?;
+        rules::may_block();
+        rules::may_stall();
+        let is_too_late = || helper::is_current() && exit::has_begun();
+        let mut stalls = STALLS.lock();
+        CHANGED.wait_while(&mut stalls, |_| is_any_held() && !is_too_late());
+        if is_too_late() {
+            refuse!(Unavailable, "the process is exiting");
+        }
+        *stalls += 1;
+        Ok(Self(()))
+    }
+}
+
+impl Drop for Stall {
+    fn drop(&mut self) {
+        *STALLS.lock() -= 1;
+        CHANGED.notify_all();
+    }
+}
+
+impl DeviceState {
+    /// [`with_driver`](Self::with_driver), for a call that may wait for the whole device: one that
+    /// frees, unpins, loads or unloads. It begins once no GPU waits for the host.
+    pub fn with_stalling_driver<R>(
+        &self,
+        call: impl FnOnce(&dyn Driver) -> Result<R>,
+    ) -> Result<R> {
+        let _stall = (!self.is_host() && !self.is_lost()).then(Stall::begin).transpose()?;
+        self.with_driver(call)
+    }
+}

@@ -1,0 +1,120 @@
+//! Programs that deadlock if a GPU waits for the host while the host needs the driver.
+
+use offhand::{Buffer, MemoryKind, Result, Stream};
+use offhand_fake::{Setup, Vendor, on_each_vendor};
+
+use crate::work::Mixer;
+use crate::{open, shut, sized};
+
+/// Runs `body` with a GPU's stream and a CPU's: once as they are, and once with the GPU's shared,
+/// so that its driver has to do the waiting.
+fn on_each_pipeline(body: impl Fn(Stream, Stream) -> Result<()>) {
+    for is_shared in [false, true] {
+        on_each_vendor(|fake| {
+            let gpu = open(&fake.device(0)).stream().unwrap();
+            is_shared.then(|| gpu.native().unwrap());
+            body(gpu, open("host").stream().unwrap()).unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_producer_may_outrun_a_pipeline_through_the_cpu() {
+    on_each_pipeline(|gpu, cpu| {
+        let bytes = sized(256 << 10, 4 << 20);
+        let mut pinned: Buffer<u8> = gpu.zeros_in(MemoryKind::Pinned, bytes)?;
+        let (mut on_gpu, mut on_cpu) = (gpu.upload(&[7u8; 64])?, cpu.zeros::<u8, 1>(bytes)?);
+        for round in 0..sized(100, 1500) {
+            (0..20).try_for_each(|_| gpu.fill(pinned.slice_mut(..64)?, round as u8))?;
+            gpu.copy(&on_gpu, pinned.slice_mut(..64)?)?;
+            cpu.copy(&pinned, &mut on_cpu)?;
+            cpu.copy(&on_cpu, &mut pinned)?;
+            gpu.copy(pinned.slice(..64)?, &mut on_gpu)?;
+        }
+        gpu.download(&on_gpu).map(|found| assert_eq!(found, [7; 64]))
+    });
+}
+
+#[test]
+fn memory_and_modules_may_be_dropped_during_a_pipeline_through_the_cpu() {
+    on_each_pipeline(|gpu, cpu| {
+        let bytes = sized(1 << 20, 8 << 20);
+        let mut on_gpu: Buffer<u8> = gpu.zeros(bytes)?;
+        let (mut first, mut second): (Buffer<u8>, Buffer<u8>) =
+            (cpu.zeros(bytes)?, cpu.zeros(bytes)?);
+        for round in 0..sized(8, 20) as u8 {
+            let managed: Buffer<u8> = gpu.zeros_in(MemoryKind::Managed, 4096)?;
+            let kernel = Mixer::new(&gpu.device())?;
+            gpu.synchronize()?;
+            for _ in 0..3 {
+                gpu.fill(&mut on_gpu, round)?;
+                gpu.copy(&on_gpu, &mut first)?;
+                cpu.copy(&first, &mut second)?;
+                gpu.copy(&second, &mut on_gpu)?;
+            }
+            drop((managed, kernel));
+            assert_eq!(gpu.download(on_gpu.slice(bytes - 1..)?)?, [round]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_host_task_holds_up_nothing_but_its_own_stream() {
+    on_each_vendor(|fake| {
+        let device = open(&fake.device(0));
+        let streams = [(); 12].map(|()| device.stream().unwrap());
+        let mut counter: Buffer<u32> = streams[0].zeros(1).unwrap();
+        let gate = shut(&streams[0]);
+        // Far more than the driver's queue takes.
+        (1..=1000).for_each(|count| streams[0].fill(&mut counter, count).unwrap());
+        for other in &streams[1..] {
+            drop(shut(other));
+            let pinned = other.zeros_in::<u8, 1>(MemoryKind::Pinned, 3 << 20).unwrap();
+            assert_eq!(other.download(pinned.slice(..2).unwrap()).unwrap(), [0, 0]);
+            drop(pinned);
+            device.trim().unwrap();
+        }
+        drop(Mixer::new(&device).unwrap());
+        device.register(vec![0u8; 8]).unwrap().unregister().unwrap();
+        drop(gate);
+        assert_eq!(streams[1].download(&counter).unwrap(), [1000]);
+    });
+}
+
+#[test]
+fn an_event_may_be_waited_for_by_the_host_and_by_two_devices_behind_the_cpu() {
+    for vendor in Vendor::ALL {
+        Setup::new([vendor]).run(|| {
+            let ids = ["host".into(), vendor.device(0), vendor.device(1)];
+            let [cpu, first, second] = ids.map(|id| open(&id).stream().unwrap());
+            first.native().unwrap();
+            let gate = shut(&cpu);
+            first.wait(&cpu.record().unwrap()).unwrap();
+            let event = first.record().unwrap();
+            second.wait(&event).unwrap();
+            std::thread::scope(|scope| {
+                scope.spawn(|| event.synchronize().unwrap());
+                for _ in 0..1000 {
+                    assert!(!event.is_done().unwrap());
+                    std::thread::yield_now();
+                }
+                drop(gate);
+            });
+            second.synchronize().unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_loop_that_drops_streams_does_not_outrun_the_reaper() {
+    on_each_vendor(|fake| {
+        let device = open(&fake.device(0));
+        let live_after_one_more = |_| {
+            device.stream().unwrap();
+            fake.live().streams
+        };
+        let most = (0..2000).map(live_after_one_more).max().unwrap();
+        assert!(most < 300, "{most} streams were alive at once");
+    });
+}
