@@ -3,15 +3,11 @@
 //! Each block has a mask of the lanes that have come to it, and is passed over if there are none.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use super::writer::{Memory, Term, number};
 use super::{Emitter, driver};
 use crate::analysis::FINISHED;
 use crate::ir::{BlockId, Edge, End, Inst, Op, Value};
-
-/// How many instructions of a kernel may be written twice.
-pub const SPARE_COPIES: usize = 3000;
 
 fn label(block: BlockId) -> String {
     if block == FINISHED { driver::FINISHED.into() } else { format!("b{}", block.0) }
@@ -59,32 +55,6 @@ impl Emitter<'_> {
             self.stretch(start..insts.len());
             self.end();
         }
-    }
-
-    /// Instructions of the block with no stop among them. Accesses are much faster if every lane
-    /// runs, so where that is not known, they get a copy for when it is so.
-    fn stretch(&mut self, places: Range<usize>) {
-        let insts = &self.function[self.block].insts[places.clone()];
-        let is_masked = |inst: &Inst| {
-            matches!(inst.op, Op::Load(..) | Op::Store(..)) && self.lanes.is_varying(inst.args[0])
-        };
-        if self.is_whole || insts.len() > self.spare_copies || !insts.iter().any(is_masked) {
-            return insts.iter().for_each(|inst| self.inst(inst));
-        }
-        self.spare_copies -= insts.len();
-        let (mask, partial, done) = (self.mask.clone(), self.w.label(), self.w.label());
-        let is_all = self.w.with("icmp eq", &mask, -1);
-        self.w.expect(&is_all, &partial);
-        self.horizon = places.end;
-        for (mask, is_whole, next) in
-            [(number(self.width, -1), true, &partial), (mask, false, &done)]
-        {
-            (self.mask, self.is_whole) = (mask, is_whole);
-            self.on_one_path(|this| insts.iter().for_each(|inst| this.inst(inst)));
-            self.w.jump(&done);
-            self.w.place(next);
-        }
-        self.horizon = usize::MAX;
     }
 
     fn enter(&mut self, block: BlockId, is_meeting_place: bool) {

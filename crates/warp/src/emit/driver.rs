@@ -241,18 +241,10 @@ impl Emitter<'_> {
         self.w.line(format_args!("ret i32 {}", Status::Done as u32));
     }
 
-    /// A loop from 0 up to a count that is not 0. LLVM is not to copy its body.
     fn repeat(&mut self, count: &Term, body: impl FnOnce(&mut Self, &Term)) {
-        let (counter, again, done) =
-            (self.w.variable_with(&number(32, 0)), self.w.label(), self.w.label());
-        self.w.fall_into(&again);
-        let index = self.w.get(&counter);
+        let (index, each) = self.w.start_loop();
         body(self, &index);
-        let next = self.w.with("add nuw nsw", &index, 1);
-        self.w.set(&counter, &next);
-        let has_more = self.w.binary("icmp ult", &next, count);
-        self.w.line(format_args!("br {has_more}, label %{again}, label %{done}"));
-        self.w.place(&done);
+        self.w.end_loop(each, count);
     }
 
     fn rounds(&mut self, groups: &Term) {

@@ -1,4 +1,4 @@
-//! The arithmetic that needs C's libraries: math functions, and rounding in a direction.
+//! The arithmetic that depends on the target: math functions, halves, and rounding in a direction.
 
 use super::writer::{Memory, Term, Writer, int, number};
 use crate::ir::{Binary, Inexact, Library, Op, Rounding, Type, Unary};
@@ -37,13 +37,31 @@ impl Writer {
                         );
                         self.import(Some(kind.times(lanes)), &name, &Vec::from_iter(&parts), PURE)
                     }));
-                Some(self.concatenate(&parts))
+                let all = self.concatenate(&parts);
+                Some(self.pick(&all, 0..width))
             }
             Some(_) => {
                 self.each_lane(mask, &Vec::from_iter(&args), |w, _, own| scalar(w, own), Some(kind))
             }
         };
         result.expect("it has a result")
+    }
+
+    /// With LLVM's own conversion, older releases do the arithmetic before it in halves, a lane at a
+    /// time.
+    pub fn halves_on_x86(&mut self, floats: &Term) -> Term {
+        let floats = self.as_float(floats);
+        let all = self.widen(&floats, Some(8));
+        let parts = Vec::from_iter((0..all.lanes()).step_by(8).map(|first| {
+            let part = self.pick(&all, first..first + 8);
+            self.call(int(16).times(8), "llvm.x86.vcvtps2ph.256", &[&part, &number(32, 0)])
+        }));
+        let halves = self.concatenate(&parts);
+        if floats.is_vector() {
+            self.pick(&halves, 0..floats.lanes())
+        } else {
+            self.lane(&halves, &number(32, 0))
+        }
     }
 
     /// LLVM takes rounding to be to the nearest, so the operands and the result go through volatile

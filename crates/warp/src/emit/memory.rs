@@ -103,6 +103,7 @@ impl Emitter<'_> {
         let Some(access) = self.plan(pattern, bases, space, unit) else {
             return self.scattered(address, space, unit, data);
         };
+        let guard = guard.filter(|it| self.holding.binary_search(it).is_err());
         let mut conditions = Vec::from_iter(guard.map(|guard| self.term(guard)));
         conditions.extend(access.pieces.iter().filter_map(|piece| self.condition(&access, piece)));
         let Some(is_fast) = conditions.into_iter().reduce(|a, b| self.w.binary("and", &a, &b))

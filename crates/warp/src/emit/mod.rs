@@ -9,6 +9,7 @@ mod memory;
 mod pieces;
 mod scattered;
 mod stops;
+mod stretch;
 mod values;
 mod warp;
 mod writer;
@@ -20,9 +21,9 @@ use offhand_core::Result;
 use writer::{POINTER, Term, Variable, Writer, int, number, numbers};
 
 use crate::analysis::{Deferred, Divergence, Flow, Homes, Waits};
-use crate::ir::{BlockId, Function, Inst, Op, Value};
+use crate::ir::{BlockId, Convert, Function, Inst, Op, Value};
 use crate::passes::Kernel;
-use crate::{Target, abi};
+use crate::{Target, Vectors, abi};
 
 struct Emitter<'a> {
     w: Writer,
@@ -56,6 +57,8 @@ struct Emitter<'a> {
     mask: Term,
     /// Whether those are known to be all of them.
     is_whole: bool,
+    /// The guards that are known to hold, in order.
+    holding: Vec<Value>,
 }
 
 pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Result<String> {
@@ -86,7 +89,8 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
         layout: &layout,
         last_uses: values::last_uses(function, &deferred),
         flow,
-        spare_copies: control::SPARE_COPIES,
+        spare_copies: stretch::SPARE_COPIES,
+        holding: Vec::new(),
         horizon: usize::MAX,
         parameters: HashMap::new(),
         travelling: HashMap::new(),
@@ -140,6 +144,9 @@ impl Emitter<'_> {
             Op::Argument { index, offset } => self.argument(index, offset, kind),
             Op::Library(function) => self.w.library(function, &args, &self.mask, self.target),
             Op::Rounded(rounding, op) => self.w.rounded(rounding, op, &args, kind, self.target),
+            Op::Convert(Convert::FloatToHalf) if self.target.vectors != Vectors::Neon => {
+                self.w.halves_on_x86(&args[0])
+            }
             Op::Spread(pattern) => {
                 let segments = Vec::from_iter(args.iter().map(|base| {
                     let base = self.w.as_int(base);

@@ -5,7 +5,7 @@
 //! once for each kind of access, since a large kernel has hundreds.
 
 use super::pieces::Unit;
-use super::writer::{Kind, Memory, Term, Writer, int, numbers};
+use super::writer::{Kind, Memory, Term, Writer, int, number, numbers};
 
 const CHUNK: u32 = 16;
 
@@ -41,124 +41,125 @@ impl Writer {
         unit: Unit,
         data: Option<&Term>,
     ) -> Option<Term> {
-        let (width, scale) = (mask.kind.bits(), at.scale);
+        let (width, kind, scale) = (mask.kind.bits(), at.index.kind.scalar(), at.scale);
+        let (indices, values) =
+            (self.scratch("indices", at.index.kind), self.scratch("values", unit.of_lanes(width)));
+        self.set(&indices, &at.index);
+        data.iter().for_each(|data| self.set(&values, data));
         let (lanes, verb) = (width.min(CHUNK), if unit.is_store { "store" } else { "load" });
-        let name = format!(
-            "{verb}.{}.{}.{}",
-            unit.of_lanes(1).suffix(),
-            at.index.kind.suffix(),
-            scale as u64
-        );
-        let args = Vec::from_iter([&at.base, &at.index, mask].into_iter().chain(data));
+        let name =
+            format!("{verb}.{}.{}.{}", unit.of_lanes(1).suffix(), kind.suffix(), scale as u64);
         self.helper(
             &name,
             "noinline",
-            data.is_none().then(|| unit.of_lanes(width)),
-            &args,
+            None,
+            &[&at.base, &indices.address, &values.address, mask],
             |w, args| {
-                let loaded =
-                    Vec::from_iter((0..width).step_by(lanes as usize).filter_map(|first| {
-                        let (part, elements) = (first..first + lanes, unit.elements as u32);
-                        let at = Addresses {
-                            base: args[0].clone(),
-                            index: w.pick(&args[1], part.clone()),
-                            scale,
-                        };
-                        let data = args
-                            .get(3)
-                            .map(|data| w.pick(data, part.start * elements..part.end * elements));
-                        let mask = w.submask(&args[2], &part);
-                        w.chunk(&at, &mask, unit, data.as_ref())
-                    }));
-                data.is_none().then(|| w.concatenate(&loaded))
+                let (index, each) = w.start_loop();
+                let first = w.with("mul", &index, lanes.into());
+                let indices = w.element_at(&args[1], &first, (kind.bits() / 8).into());
+                let values = w.element_at(&args[2], &first, unit.bytes());
+                let first = w.resize(&first, width, false);
+                let rest = w.binary("lshr", &args[3], &first);
+                let mask = w.resize(&rest, lanes, false);
+                Chunk { base: &args[0], scale, unit, kind, indices, values, mask }.access(w);
+                w.end_loop(each, &number(32, (width / lanes).into()));
+                None
             },
-        )
+        );
+        data.is_none().then(|| self.get(&values))
+    }
+}
+
+/// Some lanes of an access, whose indices and values are in arrays.
+struct Chunk<'a> {
+    base: &'a Term,
+    scale: i64,
+    unit: Unit,
+    /// The type of an index.
+    kind: Kind,
+    indices: Term,
+    values: Term,
+    mask: Term,
+}
+
+impl Chunk<'_> {
+    fn address(&self, w: &mut Writer, lane: &Term) -> (Term, Term) {
+        let place = w.element_at(&self.indices, lane, (self.kind.bits() / 8).into());
+        let index = w.load(self.kind, &place, Memory::Pinned);
+        (w.element_at(self.base, &index, self.scale), index)
     }
 
-    fn chunk(
-        &mut self,
-        at: &Addresses,
-        mask: &Term,
-        unit: Unit,
-        data: Option<&Term>,
-    ) -> Option<Term> {
-        let (lanes, bits, done) = (mask.kind.bits(), at.index.kind.bits(), self.label());
-        let result = self.variable_with(&unit.of_lanes(lanes).zero());
-        let is_any = self.with("icmp ne", mask, 0);
-        self.unless(&is_any, &done);
-        let (first_lane, is_active) = (self.first_lane(mask), self.predicates(mask));
-        let first = self.lane(&at.index, &first_lane);
-        let first_address = self.element_at(&at.base, &first, at.scale);
-        let is_everywhere = |w: &mut Self, expected: &Term| {
-            let differs = w.binary("icmp ne", &at.index, expected);
-            let differs = w.binary("and", &differs, &is_active);
-            let differing = w.mask(&differs);
-            w.with("icmp eq", &differing, 0)
-        };
+    /// Goes on if each running lane has its expected index, and otherwise jumps.
+    fn only_if_indices_are(&self, w: &mut Writer, expected: &Term, otherwise: &str) {
+        let all = w.load(self.kind.times(self.mask.kind.bits()), &self.indices, Memory::Stack);
+        let differs = w.binary("icmp ne", &all, expected);
+        let differing = w.mask(&differs);
+        let running = w.binary("and", &differing, &self.mask);
+        let is_none = w.with("icmp eq", &running, 0);
+        w.unless(&is_none, otherwise);
+    }
 
-        if at.scale > 0 && unit.bytes() % at.scale == 0 {
-            let (step, apart) = (unit.bytes() / at.scale, self.label());
-            let skipped = self.resize(&first_lane, bits, false);
-            let skipped = self.with("mul", &skipped, step);
-            let start = self.binary("sub", &first, &skipped);
-            let expected = self.binary(
-                "add",
-                &start,
-                &numbers(bits, (0..lanes.into()).map(|lane| lane * step)),
-            );
-            let is_run = is_everywhere(self, &expected);
+    fn one_lane(&self, w: &mut Writer, lane: &Term) {
+        let (far, near) =
+            (self.address(w, lane).0, w.element_at(&self.values, lane, self.unit.bytes()));
+        let (from, to) = if self.unit.is_store { (near, far) } else { (far, near) };
+        let value = w.load(self.unit.of_lanes(1), &from, Memory::Stack);
+        w.store(&value, &to, Memory::Stack);
+    }
+
+    fn access(&self, w: &mut Writer) {
+        let (unit, lanes, bits, done) =
+            (self.unit, self.mask.kind.bits(), self.kind.bits(), w.label());
+        let (all, is_any) = (unit.of_lanes(lanes), w.with("icmp ne", &self.mask, 0));
+        if !unit.is_store {
+            w.store(&all.zero(), &self.values, Memory::Stack);
+        }
+        w.unless(&is_any, &done);
+        let (first_lane, is_whole) = (w.first_lane(&self.mask), w.with("icmp eq", &self.mask, -1));
+        let (first_address, first) = self.address(w, &first_lane);
+
+        if self.scale > 0 && unit.bytes() % self.scale == 0 {
+            let (step, apart, partial) = (unit.bytes() / self.scale, w.label(), w.label());
+            let skipped = w.resize(&first_lane, bits, false);
+            let skipped = w.with("mul", &skipped, step);
+            let start = w.binary("sub", &first, &skipped);
+            let expected =
+                w.binary("add", &start, &numbers(bits, (0..lanes.into()).map(|lane| lane * step)));
+            self.only_if_indices_are(w, &expected, &apart);
             let cannot_wrap =
-                self.with("icmp slt", &first, (i64::MAX >> 64 - bits) - step * i64::from(lanes));
-            let is_run = self.binary("and", &is_run, &cannot_wrap);
-            self.unless(&is_run, &apart);
-            let (address, predicates) = (
-                self.element_at(&first_address, &first_lane, -unit.bytes()),
-                self.element_mask(mask, unit),
-            );
-            let loaded = self.masked(result.kind, &address, &predicates, data);
-            loaded.iter().for_each(|loaded| self.set(&result, loaded));
-            self.jump(&done);
-            self.place(&apart);
+                w.with("icmp slt", &first, (i64::MAX >> (64 - bits)) - step * i64::from(lanes));
+            w.expect(&cannot_wrap, &apart);
+            let address = w.element_at(&first_address, &first_lane, -unit.bytes());
+            let data = unit.is_store.then(|| w.load(all, &self.values, Memory::Stack));
+            w.unless(&is_whole, &partial);
+            for (mask, next) in [(&number(lanes, -1), &partial), (&self.mask, &apart)] {
+                let predicates = w.element_mask(mask, unit);
+                let loaded = w.masked(all, &address, &predicates, data.as_ref());
+                loaded.iter().for_each(|loaded| w.store(loaded, &self.values, Memory::Stack));
+                w.jump(&done);
+                w.place(next);
+            }
         }
-
-        let own = unit.of_lanes(1);
-        if let Some(data) = data {
-            let array = self.variable_with(data);
-            let store = |w: &mut Self, lane: &Term, index: &[Term]| {
-                let (from, to) = (
-                    w.element_at(&array.address, lane, unit.bytes()),
-                    w.element_at(&at.base, &index[0], at.scale),
-                );
-                let value = w.load(own, &from, Memory::Stack);
-                w.store(&value, &to, Memory::Kernel);
-                None
-            };
-            self.each_lane(mask, &[&at.index], store, None);
-        } else {
-            let (is_same, apart) = (is_everywhere(self, &first), self.label());
-            self.unless(&is_same, &apart);
-            let one = self.load(own, &first_address, Memory::Kernel);
-            let all = self.pick(
-                &one,
-                (0..result.kind.lanes.unwrap_or(1)).map(|it| it % own.lanes.unwrap_or(1)),
-            );
-            self.set(&result, &all);
-            self.jump(&done);
-            self.place(&apart);
-            // A lane that is not running reads what the first one does, so there are no branches.
-            let safe = self.select(&is_active, &at.index, &first);
-            let (indices, kind) = (self.variable_with(&safe), first.kind);
-            let each = Vec::from_iter((0..lanes).map(|lane| {
-                let place = self.offset_by(&indices.address, (lane * bits / 8) as usize);
-                // A load costs less than taking the index out of its register.
-                let index = self.load(kind, &place, Memory::Pinned);
-                let address = self.element_at(&at.base, &index, at.scale);
-                self.load(own, &address, Memory::Kernel)
-            }));
-            let all = self.concatenate(&each);
-            self.set(&result, &all);
+        if !unit.is_store {
+            let apart = w.label();
+            self.only_if_indices_are(w, &first, &apart);
+            let one = w.load(unit.of_lanes(1), &first_address, Memory::Kernel);
+            let each = w.pick(&one, (0..lanes * one.lanes()).map(|it| it % one.lanes()));
+            w.store(&each, &self.values, Memory::Stack);
+            w.jump(&done);
+            w.place(&apart);
         }
-        self.fall_into(&done);
-        data.is_none().then(|| self.get(&result))
+        let partial = w.label();
+        w.unless(&is_whole, &partial);
+        (0..lanes).for_each(|lane| self.one_lane(w, &number(32, lane.into())));
+        w.jump(&done);
+        w.place(&partial);
+        let each = |w: &mut Writer, lane: &Term, _: &[Term]| {
+            self.one_lane(w, lane);
+            None
+        };
+        w.each_lane(&self.mask, &[], each, None);
+        w.fall_into(&done);
     }
 }

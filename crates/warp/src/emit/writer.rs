@@ -166,11 +166,13 @@ const TRAILER: &str = r#"attributes #0 = { nounwind "min-legal-vector-width"="51
 !4 = !{!2, !2, i64 0}
 !5 = !{}
 !6 = !{!"branch_weights", i32 2000, i32 1}
+!7 = !{!"function_entry_count", i64 1000}
 "#;
 
 #[derive(Default)]
 struct Body {
     variables: String,
+    scratch: BTreeMap<String, Variable>,
     code: String,
 }
 
@@ -231,10 +233,10 @@ impl Writer {
         parameters: &[Term],
         attributes: &str,
     ) {
-        let Body { variables, code } = std::mem::replace(&mut self.body, outer.0);
+        let Body { variables, code, .. } = std::mem::replace(&mut self.body, outer.0);
         let parameters = list(&Vec::from_iter(parameters));
         let text = format!(
-            "define {head} @{name}({parameters}) {attributes} #0 {{\nentry:\n{variables}{code}}}\n"
+            "define {head} @{name}({parameters}) {attributes} #0 !prof !7 {{\nentry:\n{variables}{code}}}\n"
         );
         self.globals.insert(name.into(), text);
     }
@@ -346,6 +348,14 @@ impl Writer {
             "  {name}.own = alloca {kind}, align 64\n  {name} = bitcast {kind}* {name}.own to i8*"
         );
         Variable { address, kind }
+    }
+
+    /// A variable that all who give this name and type share, and none expects to last.
+    pub fn scratch(&mut self, name: &str, kind: Kind) -> Variable {
+        let key = format!("{name}{kind}");
+        let variable = self.body.scratch.remove(&key).unwrap_or_else(|| self.variable(kind));
+        self.body.scratch.insert(key, variable.clone());
+        variable
     }
 
     pub fn variable_with(&mut self, value: &Term) -> Variable {
@@ -558,6 +568,22 @@ impl Writer {
         )
     }
 
+    /// Starts a loop from 0 up to a count that is not 0, and gives its index.
+    pub fn start_loop(&mut self) -> (Term, Loop) {
+        let (counter, again) = (self.variable_with(&number(32, 0)), self.label());
+        self.fall_into(&again);
+        (self.get(&counter), Loop { counter, again })
+    }
+
+    pub fn end_loop(&mut self, Loop { counter, again }: Loop, count: &Term) {
+        let (index, done) = (self.get(&counter), self.label());
+        let next = self.with("add nuw nsw", &index, 1);
+        self.set(&counter, &next);
+        let has_more = self.binary("icmp ult", &next, count);
+        self.line(format_args!("br {has_more}, label %{again}, label %{done}"));
+        self.place(&done);
+    }
+
     /// Runs `body` for each lane of a mask, from the lowest, with its number and its element of each
     /// of `args`. Gives the vector of its results, which has 0 in the other lanes.
     pub fn each_lane(
@@ -599,3 +625,9 @@ impl Writer {
 
 /// The function that was being written.
 pub struct Outer(Body);
+
+/// A loop that is being written.
+pub struct Loop {
+    counter: Variable,
+    again: String,
+}

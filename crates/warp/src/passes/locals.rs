@@ -4,6 +4,7 @@
 //! if the kernel makes a generic pointer to local memory; then each lane has a stretch of its own.
 
 use super::editor::{self, Editor};
+use super::threads;
 use crate::analysis::Flow;
 use crate::ir::Binary::*;
 use crate::ir::*;
@@ -17,7 +18,7 @@ pub fn lay_out(function: &mut Function, flow: &Flow, width: u32) {
     });
     let bytes = u64::from(function.local_bytes);
     let stretch = |e: &mut Editor<'_>| {
-        let lane = e.input(Input::Lane);
+        let lane = threads::lane(e, width);
         e.binary_with(Mul, lane, bytes)
     };
     editor::rewrite(function, flow, None, |e, mut inst| match inst.op {
@@ -36,7 +37,7 @@ pub fn lay_out(function: &mut Function, flow: &Flow, width: u32) {
         {
             inst.args[0] = narrow(e, inst.args[0], 6);
             if space == Space::Local && is_interleaved {
-                return interleave(e, &inst, width.into());
+                return interleave(e, &inst, width);
             } else if space == Space::Local {
                 let start = stretch(e);
                 inst.args[0] = e.binary(Add, start, inst.args[0]);
@@ -61,11 +62,11 @@ fn narrow(e: &mut Editor<'_>, value: Value, depth: u32) -> Value {
 }
 
 /// Does an access a word at a time, or an element at a time if those are smaller.
-fn interleave(e: &mut Editor<'_>, inst: &Inst, width: u64) {
+fn interleave(e: &mut Editor<'_>, inst: &Inst, width: u32) {
     let values = if inst.results.is_empty() { &inst.args[1..] } else { &inst.results[..] };
     let kind = e.type_of(values[0]);
     let unit = kind.min(Type::B32);
-    let lane = e.input(Input::Lane);
+    let lane = threads::lane(e, width);
     let own = e.binary_with(Mul, lane, WORD_BYTES);
     for (index, value) in (0..).zip(values) {
         let mut loaded = Values::new();
@@ -73,7 +74,7 @@ fn interleave(e: &mut Editor<'_>, inst: &Inst, width: u64) {
             let offset = e.binary_with(Add, inst.args[0], u64::from(index * kind.bytes() + byte));
             let within = e.binary_with(And, offset, WORD_BYTES - u64::from(unit.bytes()));
             let word = e.binary(Sub, offset, within);
-            let row = e.binary_with(Mul, word, width);
+            let row = e.binary_with(Mul, word, width.into());
             let start = e.binary(Add, row, within);
             let address = e.binary(Add, start, own);
             if inst.results.is_empty() {

@@ -5,6 +5,7 @@ mod calls;
 mod dead;
 mod editor;
 mod fold;
+mod gathers;
 mod induction;
 mod locals;
 pub mod order;
@@ -39,15 +40,24 @@ pub fn run(functions: Vec<Function>, block: Option<[u32; 3]>, target: Target) ->
     editor::simplify(&mut function, &flow);
 
     let groups = Groups::choose(&function, block, target);
-    threads::assign(&mut function, &flow, groups);
-    induction::split(&mut function, &flow, groups)?;
-    locals::lay_out(&mut function, &flow, groups.width);
-    polls::insert(&mut function, &flow)?;
-    ssa::close_loops(&mut function, &flow)?;
+    let wide = for_groups(function.clone(), &flow, groups)?;
+    if groups.may_be_threads(&wide) && gathers::outweigh_vectors(&wide, &flow)? {
+        let groups = Groups::of_one(block);
+        return Ok(Kernel { function: for_groups(function, &flow, groups)?, flow, groups });
+    }
+    Ok(Kernel { function: wide, flow, groups })
+}
+
+fn for_groups(mut function: Function, flow: &Flow, groups: Groups) -> Result<Function> {
+    threads::assign(&mut function, flow, groups);
+    induction::split(&mut function, flow, groups)?;
+    locals::lay_out(&mut function, flow, groups.width);
+    polls::insert(&mut function, flow)?;
+    ssa::close_loops(&mut function, flow)?;
 
     // What the first round shows to be uniform makes more branches so, and then more values.
     for guesses in [false, true] {
-        shapes::apply(&mut function, &flow, groups.width, guesses)?;
+        shapes::apply(&mut function, flow, groups.width, guesses)?;
     }
-    Ok(Kernel { function, flow, groups })
+    Ok(function)
 }

@@ -12,7 +12,7 @@ const MOST_THREADS: u32 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Groups {
-    /// The lanes of one: 8, 16, 32 or 64.
+    /// The lanes of one: 1, 8, 16, 32 or 64.
     pub width: u32,
     /// The block's size, if the kernel is compiled for one.
     pub block: Option<[u32; 3]>,
@@ -44,6 +44,16 @@ impl Groups {
         let lanes = |width| of(width).most() * width;
         let is_tight = |width: &u32| 4 * lanes(*width) <= 5 * lanes(widest.min(16));
         of([64, 32, 16].into_iter().filter(|it| *it <= widest).find(is_tight).unwrap_or(8))
+    }
+
+    pub fn of_one(block: Option<[u32; 3]>) -> Self {
+        Self { width: 1, block, is_padded: false }
+    }
+
+    /// Whether each thread could run by itself from start to end.
+    pub fn may_be_threads(self, function: &Function) -> bool {
+        self.is_padded
+            && !function.insts().any(|inst| matches!(inst.op, Op::Barrier | Op::Poll | Op::Step))
     }
 
     /// The lanes that a row of a block takes.
@@ -89,7 +99,7 @@ fn meaning(e: &mut Editor<'_>, input: Input, groups: Groups) -> Value {
     }
     let row = groups.block.map_or(size[0], |size| e.constant(Type::B32, groups.row(size).into()));
     let group = if groups.most() == 1 { e.constant(Type::B32, 0) } else { e.input(Input::Group) };
-    let (first, lane) = (e.binary_with(Mul, group, groups.width.into()), e.input(Input::Lane));
+    let (first, lane) = (e.binary_with(Mul, group, groups.width.into()), lane(e, groups.width));
     let place = e.binary(Add, first, lane);
     let rows = e.binary(Mul, size[1], size[2]);
     let (x, row_number) = match e.bits(rows) {
@@ -121,4 +131,9 @@ fn meaning(e: &mut Editor<'_>, input: Input, groups: Groups) -> Value {
         }
         _ => e.input(input),
     }
+}
+
+/// The thread's place in its group.
+pub fn lane(e: &mut Editor<'_>, width: u32) -> Value {
+    if width == 1 { e.constant(Type::B32, 0) } else { e.input(Input::Lane) }
 }

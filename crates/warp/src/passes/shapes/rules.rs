@@ -224,10 +224,30 @@ impl<'b> Rules<'_, 'b> {
         })
     }
 
+    /// If the numbers are small, requires the bases to be far from wrapping. All the values around
+    /// one base then share that test, and what is computed from the base.
+    fn keeps_margin(&mut self, sign: Sign, x: &Shape) -> bool {
+        const MARGIN: i64 = 1 << 20;
+        let least = if sign == Signed { -MARGIN } else { 0 };
+        if x.kind < Type::B32 || !x.pattern.iter().all(|it| (least..MARGIN).contains(it)) {
+            return false;
+        }
+        let lowest_base =
+            (u64::from(sign == Signed) << (x.kind.bits() - 1)).wrapping_add_signed(-least);
+        for base in &x.bases {
+            let above = self.e.binary_with(Sub, *base, lowest_base);
+            let room = self.e.constant(x.kind, (least - MARGIN) as u64);
+            let fits = self.e.compare(Compare::Less(Unsigned), above, room);
+            self.require(fits);
+        }
+        true
+    }
+
     /// The least and the greatest value of each segment, given that none wraps between them.
     fn ends(&mut self, sign: Sign, x: &Shape, segments: usize) -> Option<Vec<[Value; 2]>> {
         let bits = up_to(x.lane_bits()).count_ones();
-        let may_wrap = bits >= x.kind.bits() || x.zeros(self.e) < bits;
+        let may_wrap =
+            (bits >= x.kind.bits() || x.zeros(self.e) < bits) && !self.keeps_margin(sign, x);
         let each = |(low, high, _)| {
             let ends = [low, high].map(|lane| x.at(self.e, lane));
             if may_wrap {
@@ -300,6 +320,13 @@ impl<'b> Rules<'_, 'b> {
     fn guessed(&mut self, op: Op, args: &[Shape], kind: Type) -> Option<Shape> {
         match (op, args) {
             _ if args[0].kind == Type::Pred => None,
+            (Op::Convert(Convert::Extend(sign)), [x]) if self.keeps_margin(sign, x) => {
+                Some(self.shape(
+                    x.bases.len(),
+                    |e, lane| e.op(op, &[x.base(lane)], kind),
+                    |lane| x.pattern[lane],
+                ))
+            }
             (Op::Convert(Convert::Extend(sign)), [x]) => {
                 let (lanes, ends) = (x.ends(x.bases.len())?, self.ends(sign, x, x.bases.len())?);
                 let segment = |lane: usize| lane * ends.len() / x.pattern.len();

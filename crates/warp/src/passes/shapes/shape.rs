@@ -76,7 +76,7 @@ impl Shape {
 
     /// The fewest segments in which it is flat.
     pub fn flat_segments(&self) -> Option<usize> {
-        let most = MOST_SEGMENTS.min(self.pattern.len() / FEWEST_LANES);
+        let most = (self.pattern.len() / FEWEST_LANES).clamp(1, MOST_SEGMENTS);
         (0..=most.ilog2()).map(|power| 1 << power).find(|segments| self.is_flat(*segments))
     }
 
