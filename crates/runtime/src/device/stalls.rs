@@ -78,7 +78,7 @@ impl Drop for Stall {
 
 impl DeviceState {
     /// [`with_driver`](Self::with_driver), for a call that may wait for the whole device: one that
-    /// frees, unpins, loads or unloads. It begins once no GPU waits for the host.
+    /// frees, unpins, loads or unloads. A lookup in a module may load it. It begins once no GPU waits for the host.
     pub fn with_stalling_driver<R>(
         &self,
         call: impl FnOnce(&dyn Driver) -> Result<R>,

@@ -58,7 +58,7 @@ impl Stream {
             false => None,
         };
         let Geometry { grid, block, shared_bytes } = geometry;
-        if device.is_host() {
+        if device.is_host() || self.timeline().has_backlog() {
             self.spend_on_job(packer.bytes.len())?;
         }
         if let Some(closure) = &kernel.closure {

@@ -101,7 +101,8 @@ impl Unit {
     pub fn track_variable(&self, symbol: &str, mode: Mode) -> Result<Range<usize>> {
         let (device, symbol) = (self.storage.device, c_string(symbol)?);
         // SAFETY: `self` keeps the module loaded.
-        let block = device.with_driver(|driver| unsafe { driver.variable(self.raw, &symbol) })?;
+        let block =
+            device.with_stalling_driver(|driver| unsafe { driver.variable(self.raw, &symbol) })?;
         let range = block.address..block.address + block.bytes;
         if range.is_empty() {
             refuse!(NotFound, "the variable {symbol:?} has no bytes");
@@ -151,7 +152,7 @@ impl Unit {
     pub fn kernel(&self, name: &str, symbol: &str, interface: Interface) -> Result<Kernel> {
         let (device, symbol) = (self.storage.device, c_string(symbol)?);
         // SAFETY: `self` keeps the module loaded.
-        let (function, form) = device.with_driver(|driver| unsafe {
+        let (function, form) = device.with_stalling_driver(|driver| unsafe {
             driver.function(self.raw, &symbol).map(|found| (found, driver.form(found.raw)))
         })?;
         // SAFETY: as above.

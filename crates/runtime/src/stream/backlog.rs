@@ -83,11 +83,6 @@ impl Default for Backlog {
 }
 
 impl Backlog {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.first.load(Ordering::Acquire) == NOTHING
-    }
-
     /// The place of the first submission among those of all streams.
     pub(super) fn sequence(&self) -> Option<u64> {
         self.state.lock().submissions.front().map(|first| first.sequence)
@@ -147,6 +142,12 @@ impl Timeline {
     #[inline]
     pub(super) fn can_defer(&self) -> bool {
         !self.device.is_host() && !self.is_shadow
+    }
+
+    /// Whether any of its work has yet to reach the driver.
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        self.backlog.first.load(Ordering::Acquire) != NOTHING
     }
 
     /// The last ticket that the driver has all of.
@@ -219,7 +220,7 @@ impl Timeline {
     pub(super) fn check_health(&self) {
         // With this held the backlog cannot empty, and so the stream is alive.
         if let Some(_issuing) = self.backlog.issuing.try_lock()
-            && !self.backlog.is_empty()
+            && self.has_backlog()
         {
             // SAFETY: as above.
             _ = self.ask(u64::MAX, true, |driver| unsafe { driver.stream_is_idle(self.raw) });

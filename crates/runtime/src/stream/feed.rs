@@ -32,7 +32,7 @@ impl<'a> Feed<'a> {
     #[inline]
     pub(super) fn new(driver: &'a dyn Driver, timeline: &'a Arc<Timeline>) -> Self {
         // Behind a hold a queue can stay full for ever, so no thread may add to one with locks held.
-        let defers = !timeline.backlog.is_empty() || stalls::is_any_held() && timeline.can_defer();
+        let defers = timeline.has_backlog() || stalls::is_any_held() && timeline.can_defer();
         Self {
             driver,
             timeline,

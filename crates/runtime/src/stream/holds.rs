@@ -78,7 +78,7 @@ impl Timeline {
     /// that work only if the driver's queue fills, or the driver cannot hold a stream.
     #[inline]
     pub fn hand_over(self: &Arc<Self>, ticket: u64) {
-        if !self.backlog.is_empty() {
+        if self.has_backlog() {
             self.hand_over_backlog(ticket);
         }
     }

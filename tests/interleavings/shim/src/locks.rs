@@ -1,7 +1,7 @@
 //! The locks of `parking_lot`, on shuttle's.
 
 use std::ops::{Deref, DerefMut};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use shuttle::{sync, thread};
 
@@ -21,6 +21,10 @@ impl<T> Mutex<T> {
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
         MutexGuard { mutex: self, held: Some(self.0.lock().unwrap()) }
+    }
+
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok().map(|held| MutexGuard { mutex: self, held: Some(held) })
     }
 
     pub fn get_mut(&mut self) -> &mut T {
@@ -103,6 +107,10 @@ impl Condvar {
     pub fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, _: Duration) -> WaitTimeoutResult {
         MutexGuard::unlocked(guard, thread::yield_now);
         WaitTimeoutResult(true)
+    }
+
+    pub fn wait_until<T>(&self, guard: &mut MutexGuard<'_, T>, _: Instant) -> WaitTimeoutResult {
+        self.wait_for(guard, Duration::ZERO)
     }
 
     pub fn wait_while_for<T>(
