@@ -8,11 +8,6 @@ fn prefix(sign: Sign) -> char {
     if sign == Signed { 's' } else { 'u' }
 }
 
-/// The bits of a term that is a constant integer.
-fn constant(term: &Term) -> Option<i64> {
-    term.text.parse().ok()
-}
-
 impl Writer {
     /// Any pure operation that needs nothing but its arguments.
     pub fn compute(&mut self, op: Op, args: &[Term], to: Type) -> Term {
@@ -71,7 +66,7 @@ impl Writer {
         use Binary::*;
         let is_zero_possible = ![a, b]
             .iter()
-            .any(|it| constant(it).is_some_and(|bits| bits << 65 - it.kind.bits().max(2) != 0));
+            .any(|it| it.constant().is_some_and(|bits| bits << 65 - it.kind.bits().max(2) != 0));
         let is_float =
             matches!(op, FloatAdd | FloatSub | FloatMul | FloatDiv | FloatMin | FloatMax);
         let [a, b] = [a, b].map(|it| if is_float { self.as_float(it) } else { self.as_int(it) });
@@ -126,7 +121,7 @@ impl Writer {
         } else {
             "lshr"
         };
-        if let Some(count) = constant(count).filter(|it| (0..=last).contains(it)) {
+        if let Some(count) = count.constant().filter(|it| (0..=last).contains(it)) {
             return self.with(name, a, count);
         }
         let fits = self.with("icmp ule", count, last);
@@ -145,7 +140,7 @@ impl Writer {
             a.kind.bits(),
             format!("{}{}", prefix(sign), if wants_remainder { "rem" } else { "div" }),
         );
-        if constant(b).is_some_and(|it| it > 0) {
+        if b.constant().is_some_and(|it| it > 0) {
             return self.binary(&name, a, b);
         }
         let lanes = a.kind.lanes.or(b.kind.lanes);

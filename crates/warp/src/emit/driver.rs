@@ -12,7 +12,7 @@ use super::stops::resume_label;
 use super::writer::{Element, Memory, POINTER, Term, Variable, Writer, int, number, numbers};
 use crate::abi::{Context, SLACK_BYTES, Status};
 use crate::analysis::{Homes, Waits};
-use crate::ir::{BlockId, Input, Type};
+use crate::ir::{BlockId, Input, Op, Space, Type};
 use crate::passes::Groups;
 use crate::state::{self, Plan, SLOT_WORDS, Wait, field};
 
@@ -212,17 +212,20 @@ impl Emitter<'_> {
         let (current, again, wraps) =
             (self.w.variable_with(&first), self.w.label(), self.w.label());
         self.w.fall_into(&again);
-        self.prologue();
-        if self.waits.count() == 0 {
-            self.repeat(&count, |this, group| {
-                this.frame.group = group.clone();
-                this.fragment(None);
-            });
-        } else {
+        let (start, mut run) = (self.w.get(&current), number(32, 1));
+        if self.waits.count() > 0 {
+            self.prologue();
             self.rounds(&count);
+        } else if groups.block.is_some_and(|[x, y, z]| x < 256 && y * z > 1) && !self.needs_block()
+        {
+            let left = self.w.binary("sub", &end, &start);
+            run = self.along_rows(&count, &grid[0], &left);
+        } else {
+            self.prologue();
+            self.repeat(&count, |this, group| this.fragment(group, None));
         }
-        let done = self.w.get(&current);
-        let (next, ended) = (self.w.with("add", &done, 1), self.w.label());
+        let (run, ended) = (self.w.resize(&run, 64, false), self.w.label());
+        let next = self.w.binary("add", &start, &run);
         self.w.set(&current, &next);
         self.w.store(&next, &next_address, Memory::State);
         let has_more = self.w.binary("icmp ult", &next, &end);
@@ -239,6 +242,38 @@ impl Emitter<'_> {
         }
         self.w.fall_into(&ended);
         self.w.line(format_args!("ret i32 {}", Status::Done as u32));
+    }
+
+    /// Whether a block's groups must run one straight after another.
+    fn needs_block(&self) -> bool {
+        self.function.insts().any(|inst| match inst.op {
+            Op::Load(space, _) | Op::Store(space, _) | Op::Atomic(space, _) => {
+                space == Space::Shared
+            }
+            op => matches!(op, Op::Input(Input::SharedBase) | Op::Service(_)),
+        })
+    }
+
+    /// Runs one group in several blocks that lie side by side, then the next group, so that memory
+    /// is walked along its rows and not in tiles. Gives how many of the blocks `left` that was, and
+    /// leaves the index at the last of them.
+    fn along_rows(&mut self, groups: &Term, columns: &Term, left: &Term) -> Term {
+        const MOST_BLOCKS: i64 = 256;
+        let index = self.frame.block_index[0].clone();
+        let (first, left) =
+            (self.w.get(&index), self.w.intrinsic("umin", &[left, &number(64, MOST_BLOCKS)]));
+        let (in_row, left) =
+            (self.w.binary("sub", columns, &first), self.w.resize(&left, 32, false));
+        let run = self.w.intrinsic("umin", &[&in_row, &left]);
+        self.repeat(groups, |this, group| {
+            this.repeat(&run, |this, further| {
+                let own = this.w.binary("add", &first, further);
+                this.w.set(&index, &own);
+                this.prologue();
+                this.fragment(group, None);
+            });
+        });
+        run
     }
 
     fn repeat(&mut self, count: &Term, body: impl FnOnce(&mut Self, &Term)) {
@@ -274,9 +309,8 @@ impl Emitter<'_> {
             let wait = this.word(&record, field::WAIT);
             let can_run = this.w.binary("icmp ule", &wait, &level);
             this.w.expect(&can_run, NEXT);
-            this.frame.group =
-                if is_irregular { this.word(&record, field::GROUP) } else { index.clone() };
-            this.fragment(Some(&record));
+            let group = if is_irregular { this.word(&record, field::GROUP) } else { index.clone() };
+            this.fragment(&group, Some(&record));
             let (wait, so_far) = (this.word(&record, field::WAIT), this.w.get(&least));
             let lesser = this.w.intrinsic("umin", &[&wait, &so_far]);
             this.w.set(&least, &lesser);
@@ -312,7 +346,8 @@ impl Emitter<'_> {
     }
 
     /// Runs a group from its start, or from the stop in a record.
-    fn fragment(&mut self, record: Option<&Term>) {
+    fn fragment(&mut self, group: &Term, record: Option<&Term>) {
+        self.frame.group = group.clone();
         self.clear_pending();
         let start = self.w.label();
         if let Some(record) = record {

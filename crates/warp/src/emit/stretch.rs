@@ -16,7 +16,9 @@ pub const SPARE_COPIES: usize = 3000;
 impl Emitter<'_> {
     pub(super) fn stretch(&mut self, places: Range<usize>) {
         let insts = &self.function[self.block].insts[places.clone()];
-        let accesses = insts.iter().filter(|inst| matches!(inst.op, Op::Load(..) | Op::Store(..)));
+        let accesses = insts
+            .iter()
+            .filter(|inst| matches!(inst.op, Op::Load(..) | Op::Store(..) | Op::Atomic(..)));
         let addresses = Vec::from_iter(
             accesses.map(|inst| inst.args[0]).filter(|it| self.lanes.is_varying(*it)),
         );

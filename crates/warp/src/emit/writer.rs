@@ -94,6 +94,11 @@ impl Term {
         self.kind.lanes.unwrap_or(1)
     }
 
+    /// Its value, if it is a constant integer.
+    pub fn constant(&self) -> Option<i64> {
+        self.text.parse().ok()
+    }
+
     pub fn is_vector(&self) -> bool {
         self.kind.lanes.is_some()
     }
@@ -597,13 +602,20 @@ impl Writer {
             Vec::from_iter(args.iter().map(|arg| arg.is_vector().then(|| self.variable_with(arg))));
         let results = result.map(|kind| self.variable_with(&kind.times(mask.kind.bits()).zero()));
         let (rest, again, done) = (self.variable_with(mask), self.label(), self.label());
-        self.fall_into(&again);
-        let lanes = self.get(&rest);
-        let is_any = self.with("icmp ne", &lanes, 0);
-        self.unless(&is_any, &done);
-        let (lane, below) = (self.first_lane(&lanes), self.with("sub", &lanes, 1));
-        let others = self.binary("and", &lanes, &below);
-        self.set(&rest, &others);
+        // A counted loop can be unrolled.
+        let counted = (mask.constant() == Some(-1)).then(|| self.start_loop());
+        let lane = if let Some((lane, _)) = &counted {
+            lane.clone()
+        } else {
+            self.fall_into(&again);
+            let lanes = self.get(&rest);
+            let is_any = self.with("icmp ne", &lanes, 0);
+            self.unless(&is_any, &done);
+            let below = self.with("sub", &lanes, 1);
+            let others = self.binary("and", &lanes, &below);
+            self.set(&rest, &others);
+            self.first_lane(&lanes)
+        };
         let own = Vec::from_iter(args.iter().zip(&arrays).map(|(arg, array)| {
             let Some(array) = array else { return (*arg).clone() };
             let (kind, address) = (
@@ -617,8 +629,12 @@ impl Writer {
                 self.element_at(&results.address, &lane, i64::from(value.kind.bits() / 8));
             self.store(&value, &address, Memory::Stack);
         }
-        self.jump(&again);
-        self.place(&done);
+        if let Some((_, each)) = counted {
+            self.end_loop(each, &number(32, mask.kind.bits().into()));
+        } else {
+            self.jump(&again);
+            self.place(&done);
+        }
         results.map(|results| self.get(&results))
     }
 }
