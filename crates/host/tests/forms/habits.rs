@@ -107,6 +107,7 @@ pub const CASES: &[Case] = &[
     case!(seed_from_index, 16, [256, 1], 0, |i| (i * 747796405 + 1) % (1 << 32) >> 8),
     case!(shared_alignas_helper, 16, [256, 1], 0, input),
     case!(shared_scalar_with_attribute, 16, [256, 1], 0, |i| input(i / 256 * 256) + i % 256),
+    case!(shared_changed_across_barrier, 16, [256, 1], 0, |i| input(i ^ 255) + i % 256 + 1000),
     case!(shift_by_32, 16, [256, 1], 0, |i| (1 << (input(i) % 33)) - 1),
     case!(shuffle_after_half_warp, 32, [128, 1], 0, |i| input(i / 32 * 32)
         + input(i / 32 * 32 + 8)),

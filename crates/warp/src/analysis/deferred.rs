@@ -19,7 +19,7 @@ impl<'a> Deferred<'a> {
         }
         for inst in function.blocks.iter().flat_map(|block| &block.insts).rev() {
             if !inst.op.is_pure() || is_hot[inst.results[0].index()] {
-                let cold = usize::from(matches!(inst.op, Op::Guess(_)));
+                let cold = usize::from(matches!(inst.op, Op::Guess(_) | Op::Agreed));
                 inst.args[cold..].iter().for_each(|value| is_hot[value.index()] = true);
             }
         }
@@ -32,7 +32,9 @@ impl<'a> Deferred<'a> {
                 let (is_deferred, size) = match inst.op {
                     Op::Const(_) => (true, 0),
                     _ if block == BlockId::ENTRY => (false, 0),
-                    Op::Input(_) | Op::Spread(_) | Op::Guess(_) | Op::Indexed(_) => (true, size),
+                    Op::Input(_) | Op::Spread(_) | Op::Guess(_) | Op::Agreed | Op::Indexed(_) => {
+                        (true, size)
+                    }
                     _ => (!is_hot[result] && size <= LARGEST, size),
                 };
                 if is_deferred {

@@ -28,7 +28,13 @@ impl Emitter<'_> {
         self.w.set(&self.masks[block.index()], &number(self.width, 0));
         for parameter in &self.function[block].parameters {
             let variable = self.parameter(*parameter);
-            self.w.set(&variable, &variable.kind.undefined());
+            // A mask is blended by arithmetic, which needs it to be something.
+            let nothing = if variable.kind.lanes.is_some() {
+                variable.kind.undefined()
+            } else {
+                variable.kind.zero()
+            };
+            self.w.set(&variable, &nothing);
         }
     }
 
@@ -71,11 +77,13 @@ impl Emitter<'_> {
             let variable = self.parameter(*parameter);
             let term = self.w.get(&variable);
             // The lanes that did not come have nothing, which LLVM must not reason from.
-            if is_meeting_place && !self.is_whole {
+            let is_partial = is_meeting_place && !self.is_whole;
+            let term = if is_partial {
                 self.w.value(term.kind, format_args!("freeze {term}"))
             } else {
                 term
-            }
+            };
+            self.w.unpacked(&term, self.kind(*parameter))
         }));
         if is_meeting_place {
             self.clear(block);
@@ -89,54 +97,41 @@ impl Emitter<'_> {
 
     /// The running lanes for which a predicate holds.
     pub(super) fn lanes_where(&mut self, predicate: Value) -> Term {
-        let Some(Inst { op: Op::Guess(pattern), args, .. }) = self.deferred.get(predicate) else {
-            let all = self.vector(predicate);
-            let bits = self.w.mask(&all);
-            return self.w.binary("and", &bits, &self.mask);
-        };
-        let (guard, slow, done) = (self.term(args[1]), self.w.label(), self.w.label());
-        let (numbers, lanes) = (
-            self.function.patterns[*pattern as usize].iter(),
-            self.width as usize / args[2..].len(),
-        );
-        let mut bits = number(self.width, numbers.rfold(0, |bits, number| bits << 1 | number & 1));
-        for (segment, base) in args[2..].iter().enumerate() {
-            let (base, own) =
-                (self.term(*base), (u64::MAX >> (64 - lanes) << (segment * lanes)) as i64);
-            let flips = self.w.select(&base, &number(self.width, own), &number(self.width, 0));
-            bits = self.w.binary("xor", &bits, &flips);
-        }
-        let guessed = self.w.binary("and", &bits, &self.mask);
-        let result = self.w.variable_with(&guessed);
-        self.w.expect(&guard, &slow);
-        self.w.jump(&done);
-        self.w.place(&slow);
-        let computed = self.on_one_path(|this| this.lanes_where(args[0]));
-        self.w.set(&result, &computed);
-        self.w.fall_into(&done);
-        self.w.get(&result)
+        let all = self.vector(predicate);
+        let bits = self.w.mask(&all);
+        self.w.binary("and", &bits, &self.mask)
     }
 
     fn end(&mut self) {
         let (mask, function) = (self.mask.clone(), self.function);
         match &function[self.block].end {
             End::Jump(edge) => self.take(&[(edge, mask)]),
-            End::Branch(condition, [yes, no]) => {
-                if self.lanes.is_varying(*condition) {
-                    let taken = self.lanes_where(*condition);
-                    let rest = self.w.binary("xor", &mask, &taken);
-                    return self.take(&[(yes, taken), (no, rest)]);
-                }
-                let (condition, otherwise) = (self.term(*condition), self.w.label());
-                self.w.unless(&condition, &otherwise);
-                self.on_one_path(|this| this.take(&[(yes, mask.clone())]));
-                self.w.place(&otherwise);
-                self.take(&[(no, mask)]);
-            }
+            End::Branch(condition, edges) => self.branch(*condition, edges),
             End::Exit | End::Return => {
                 self.exit(&mask);
                 self.go_on(&[]);
             }
+        }
+    }
+
+    fn branch(&mut self, condition: Value, edges: &[Edge; 2]) {
+        let (mask, otherwise, [yes, no]) = (self.mask.clone(), self.w.label(), edges);
+        if let Some(Inst { op: Op::Agreed, args, .. }) = self.deferred.get(condition) {
+            let guard = self.term(args[1]);
+            self.w.expect(&guard, &otherwise);
+            self.on_one_path(|this| this.branch(args[2], edges));
+            self.w.place(&otherwise);
+            self.branch(args[0], edges);
+        } else if self.lanes.is_varying(condition) {
+            let taken = self.lanes_where(condition);
+            let rest = self.w.binary("xor", &mask, &taken);
+            self.take(&[(yes, taken), (no, rest)]);
+        } else {
+            let condition = self.term(condition);
+            self.w.unless(&condition, &otherwise);
+            self.on_one_path(|this| this.take(&[(yes, mask.clone())]));
+            self.w.place(&otherwise);
+            self.take(&[(no, mask)]);
         }
     }
 
@@ -155,10 +150,15 @@ impl Emitter<'_> {
     /// Puts lanes at the end of an edge.
     fn arrive(&mut self, edge: &Edge, mask: &Term) {
         let (merges, done) = (self.lanes.merges(self.block, edge.to), self.w.label());
-        // In most turns of a loop, no lane leaves it.
-        if merges && self.flow.innermost(self.block).is_some_and(|it| !it.contains(edge.to)) {
-            let is_any = self.w.with("icmp ne", mask, 0);
+        if merges && !edge.args.is_empty() {
+            // Most often no lane comes this way, or all do, and then nothing is blended.
+            let (is_any, some) = (self.w.with("icmp ne", mask, 0), self.w.label());
             self.w.unless(&is_any, &done);
+            let is_all = self.w.with("icmp eq", mask, -1);
+            self.w.unless(&is_all, &some);
+            self.on_one_path(|this| this.pass_arguments(edge, mask, false));
+            self.w.jump(&done);
+            self.w.place(&some);
         }
         self.on_one_path(|this| this.pass_arguments(edge, mask, merges));
         self.w.fall_into(&done);
@@ -167,11 +167,13 @@ impl Emitter<'_> {
     fn pass_arguments(&mut self, edge: &Edge, mask: &Term, merges: bool) {
         for (parameter, arg) in self.function[edge.to].parameters.iter().zip(&edge.args) {
             let (variable, term) = (self.parameter(*parameter), self.integer(*arg));
-            let mut term = self.w.widen(&term, variable.kind.lanes);
+            let mut term = self.w.widen(&term, self.kind(*parameter).lanes);
             if merges {
                 let (is_arriving, old) = (self.w.predicates(mask), self.w.get(&variable));
+                let old = self.w.unpacked(&old, term.kind);
                 term = self.w.select(&is_arriving, &term, &old);
             }
+            let term = self.w.packed(&term);
             self.w.set(&variable, &term);
         }
         let (pending, mut mask) = (&self.masks[edge.to.index()], mask.clone());

@@ -307,8 +307,9 @@ impl Emitter<'_> {
         if self.is_whole && !has_gaps {
             return self.w.store(&data, address, Memory::Kernel);
         }
-        let predicates = self.w.element_mask(&mask, access.unit);
-        let predicates = self.w.pick(&predicates, sources);
+        let lanes =
+            Vec::from_iter(sources.iter().map(|source| source / access.unit.elements as u32));
+        let predicates = self.w.some_predicates(&mask, &lanes);
         if self.target.vectors == Vectors::Avx512
             || !access.is_private && (has_gaps || self.takes_mask(access.unit))
         {

@@ -20,7 +20,7 @@ use driver::{Frame, Layout};
 use offhand_core::Result;
 use writer::{POINTER, Term, Variable, Writer, int, number, numbers};
 
-use crate::analysis::{Deferred, Divergence, Flow, Homes, Waits};
+use crate::analysis::{Deferred, Divergence, Homes, Waits};
 use crate::ir::{BlockId, Convert, Function, Inst, Op, Value};
 use crate::passes::Kernel;
 use crate::{Target, Vectors, abi};
@@ -28,7 +28,7 @@ use crate::{Target, Vectors, abi};
 struct Emitter<'a> {
     w: Writer,
     function: &'a Function,
-    flow: &'a Flow,
+
     target: Target,
     width: u32,
     lanes: &'a Divergence,
@@ -68,7 +68,7 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
     let homes = Homes::of(function, &deferred, &lanes, &waits, width)?;
     let layout = Layout::of(*groups, &waits, &homes, function.local_bytes)?;
 
-    let mut w = Writer::default();
+    let mut w = Writer::new(target.vectors == Vectors::Avx512);
     let table = Vec::from_iter(layout.plan.table().iter().map(|word| format!("i32 {word}")));
     w.global(
         abi::PLAN,
@@ -88,7 +88,6 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
         homes: &homes,
         layout: &layout,
         last_uses: values::last_uses(function, &deferred),
-        flow,
         spare_copies: stretch::SPARE_COPIES,
         holding: Vec::new(),
         horizon: usize::MAX,

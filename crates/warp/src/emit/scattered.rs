@@ -26,11 +26,15 @@ impl Unit {
 impl Writer {
     /// Each lane's bit of a mask, once for each of its elements.
     pub fn element_mask(&mut self, mask: &Term, unit: Unit) -> Term {
-        let lanes = self.predicates(mask);
-        self.pick(
-            &lanes,
-            (0..lanes.lanes() * unit.elements as u32).map(|it| it / unit.elements as u32),
+        let elements = unit.elements as u32;
+        self.some_predicates(
+            mask,
+            &Vec::from_iter((0..mask.kind.bits() * elements).map(|it| it / elements)),
         )
+    }
+
+    fn repeated(&mut self, one: &Term, times: u32) -> Term {
+        self.pick(one, (0..times * one.lanes()).map(|it| it % one.lanes()))
     }
 
     /// Stores `data` or, with none, loads. The elements of a lane are together in both.
@@ -145,16 +149,32 @@ impl Chunk<'_> {
             let apart = w.label();
             self.only_if_indices_are(w, &first, &apart);
             let one = w.load(unit.of_lanes(1), &first_address, Memory::Kernel);
-            let each = w.pick(&one, (0..lanes * one.lanes()).map(|it| it % one.lanes()));
+            let each = w.repeated(&one, lanes);
             w.store(&each, &self.values, Memory::Stack);
             w.jump(&done);
             w.place(&apart);
         }
-        let partial = w.label();
-        w.unless(&is_whole, &partial);
+        // A loop over a mask ends at a place that is hard to predict. So unless few lanes run, the
+        // others repeat what the first does.
+        let (few, running) = (w.label(), w.intrinsic("ctpop", &[&self.mask]));
+        let are_many = w.with("icmp ugt", &running, (lanes / 4).into());
+        w.unless(&are_many, &few);
+        let is_running = w.predicates(&self.mask);
+        let indices = w.load(self.kind.times(lanes), &self.indices, Memory::Stack);
+        let indices = w.select(&is_running, &indices, &first);
+        w.store(&indices, &self.indices, Memory::Stack);
+        if unit.is_store {
+            let place = w.element_at(&self.values, &first_lane, unit.bytes());
+            let one = w.load(unit.of_lanes(1), &place, Memory::Stack);
+            let (repeated, own) =
+                (w.repeated(&one, lanes), w.load(all, &self.values, Memory::Stack));
+            let is_running = w.element_mask(&self.mask, unit);
+            let values = w.select(&is_running, &own, &repeated);
+            w.store(&values, &self.values, Memory::Stack);
+        }
         (0..lanes).for_each(|lane| self.one_lane(w, &number(32, lane.into())));
         w.jump(&done);
-        w.place(&partial);
+        w.place(&few);
         let each = |w: &mut Writer, lane: &Term, _: &[Term]| {
             self.one_lane(w, lane);
             None

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::writer::{Kind, Memory, Term, Variable, int};
 use crate::analysis::{Deferred, Home};
-use crate::ir::{BlockId, Function, Type, Value};
+use crate::ir::{BlockId, Function, Value};
 use crate::state::field;
 
 /// The block and the place of each value's last use, if it has any. A block's end follows its places.
@@ -21,7 +21,7 @@ pub fn last_uses(function: &Function, deferred: &Deferred<'_>) -> Vec<Option<(Bl
 }
 
 impl Emitter<'_> {
-    fn kind(&self, value: Value) -> Kind {
+    pub(super) fn kind(&self, value: Value) -> Kind {
         Kind {
             lanes: self.lanes.is_varying(value).then_some(self.width),
             ..int(self.function.type_of(value).bits())
@@ -30,7 +30,7 @@ impl Emitter<'_> {
 
     /// Where the edges to a block leave one of its parameters.
     pub(super) fn parameter(&mut self, value: Value) -> Variable {
-        let kind = self.kind(value);
+        let kind = self.kind(value).packed();
         self.parameters.entry(value).or_insert_with(|| self.w.variable(kind)).clone()
     }
 
@@ -60,24 +60,21 @@ impl Emitter<'_> {
                 self.w.offset_by(&self.frame.record, 4 * field::SCALARS + 8 * slot as usize),
                 int(64),
             ),
-            Home::Vector(offset) if self.function.type_of(value) == Type::Pred => {
-                (self.in_group(offset as usize), int(self.width))
-            }
-            Home::Vector(offset) => (self.in_group(offset as usize), self.kind(value)),
+            Home::Vector(offset) => (self.in_group(offset as usize), self.kind(value).packed()),
         }
     }
 
     /// Stores the running lanes of a vector in the block's state, and leaves the others.
     pub(super) fn blend_into(&mut self, new: &Term, address: &Term) {
-        let kind = if new.kind.bits() == 1 { int(self.width) } else { new.kind };
+        let kind = new.kind.packed();
         let mut all = new.clone();
         if !self.is_whole && self.waits.may_be_fragment(self.block) {
             let (old, is_running) =
                 (self.w.load(kind, address, Memory::State), self.w.predicates(&self.mask));
-            let old = self.w.cast(&old, new.kind);
+            let old = self.w.unpacked(&old, new.kind);
             all = self.w.select(&is_running, new, &old);
         }
-        let all = self.w.cast(&all, kind);
+        let all = self.w.packed(&all);
         self.w.store(&all, address, Memory::State);
     }
 
@@ -96,6 +93,7 @@ impl Emitter<'_> {
                 self.w.store(&wide, &address, Memory::State);
             }
         } else if self.last_uses[value.index()] >= Some((self.block, self.horizon)) {
+            let term = self.w.packed(&term);
             let variable =
                 self.travelling.entry(value).or_insert_with(|| self.w.variable(term.kind));
             let term = self.w.cast(&term, variable.kind);
@@ -115,12 +113,13 @@ impl Emitter<'_> {
             let ((address, stored), kind) = (self.home(home, value), self.kind(value));
             let term = self.w.load(stored, &address, Memory::State);
             if kind.lanes.is_some() {
-                self.w.cast(&term, kind)
+                self.w.unpacked(&term, kind)
             } else {
                 self.w.resize(&term, kind.bits(), false)
             }
         } else {
-            self.w.get(&self.travelling[&value])
+            let term = self.w.get(&self.travelling[&value]);
+            self.w.unpacked(&term, self.kind(value))
         };
         self.remember(value, term.clone());
         term

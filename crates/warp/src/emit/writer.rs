@@ -6,7 +6,7 @@
 //! Nothing here writes a `phi`: what differs by path goes through a [`Variable`], which LLVM
 //! promotes to registers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display, Write};
 use std::ops::Range;
 
@@ -48,6 +48,11 @@ impl Kind {
 
     pub fn scalar(self) -> Self {
         Self { lanes: None, ..self }
+    }
+
+    /// The type of [`Writer::packed`].
+    pub fn packed(self) -> Self {
+        self.lanes.filter(|_| self.bits() == 1).map_or(self, int)
     }
 
     /// As the names of intrinsics spell it.
@@ -163,7 +168,7 @@ impl Display for Memory {
     }
 }
 
-const TRAILER: &str = r#"attributes #0 = { nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins" }
+const TRAILER: &str = r#"attributes #0 = { nounwind null_pointer_is_valid "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins" }
 !0 = !{!"offhand"}
 !1 = !{!"kernel", !0}
 !2 = !{!"state", !0}
@@ -187,6 +192,9 @@ pub struct Writer {
     globals: BTreeMap<String, String>,
     body: Body,
     names: u32,
+    has_mask_registers: bool,
+    /// The mask that each vector of predicates was made from.
+    masks: HashMap<std::rc::Rc<str>, Term>,
 }
 
 fn list(terms: &[&Term]) -> String {
@@ -198,6 +206,10 @@ fn result_type(kind: Option<Kind>) -> String {
 }
 
 impl Writer {
+    pub fn new(has_mask_registers: bool) -> Self {
+        Self { has_mask_registers, ..Self::default() }
+    }
+
     pub fn finish(self) -> String {
         self.globals.into_values().chain([TRAILER.into()]).collect::<Vec<_>>().join("\n")
     }
@@ -449,6 +461,10 @@ impl Writer {
     /// Makes a vector of a scalar, if `lanes` asks for one.
     pub fn widen(&mut self, term: &Term, lanes: Option<u32>) -> Term {
         let Some(lanes) = lanes.filter(|_| !term.is_vector()) else { return term.clone() };
+        if term.kind == int(1) {
+            let mask = self.resize(term, lanes, true);
+            return self.predicates(&mask);
+        }
         let one = self.value(
             term.kind.times(1),
             format_args!("insertelement {}, {term}, i32 0", term.kind.times(1).undefined()),
@@ -482,6 +498,13 @@ impl Writer {
     }
 
     pub fn select(&mut self, condition: &Term, yes: &Term, no: &Term) -> Term {
+        if yes.kind.bits() == 1 && [condition, yes, no].iter().any(|it| it.is_vector()) {
+            let [condition, yes, no] = self.alike([condition, yes, no]).map(|it| self.mask(&it));
+            let differences = self.binary("xor", &yes, &no);
+            let changes = self.binary("and", &differences, &condition);
+            let chosen = self.binary("xor", &no, &changes);
+            return self.predicates(&chosen);
+        }
         let [yes, no] = [yes, no]
             .map(|it| self.widen(it, condition.kind.lanes.or(yes.kind.lanes).or(no.kind.lanes)));
         self.value(yes.kind, format_args!("select {condition}, {yes}, {no}"))
@@ -516,14 +539,55 @@ impl Writer {
         self.convert(op, term, Element::Int(bits))
     }
 
-    /// The bits of an integer, as a vector of predicates.
+    /// The bits of a mask, as a vector of predicates.
     pub fn predicates(&mut self, mask: &Term) -> Term {
-        self.cast(mask, int(1).times(mask.kind.bits()))
+        let all = self.some_predicates(mask, &Vec::from_iter(0..mask.kind.bits()));
+        self.masks.insert(all.text.clone(), mask.clone());
+        all
+    }
+
+    /// The bits of a mask that have these numbers. A number past its end gives false.
+    pub fn some_predicates(&mut self, mask: &Term, lanes: &[u32]) -> Term {
+        let width = mask.kind.bits();
+        if self.has_mask_registers {
+            let all = self.cast(mask, int(1).times(width));
+            return self.pick(&all, lanes.iter().copied());
+        }
+        // LLVM would take the bits out one at a time.
+        let words = self.resize(mask, width.max(32), false);
+        let words = self.cast(&words, int(32).times(width.div_ceil(32)));
+        let own =
+            self.pick(&words, lanes.iter().map(|lane| if *lane < width { lane / 32 } else { 0 }));
+        let bits = numbers(32, lanes.iter().map(|lane| i64::from(*lane < width) << (lane % 32)));
+        let set = self.binary("and", &own, &bits);
+        self.with("icmp ne", &set, 0)
     }
 
     /// A vector of predicates, as the bits of an integer.
     pub fn mask(&mut self, predicates: &Term) -> Term {
-        self.cast(predicates, int(predicates.lanes()))
+        match self.masks.get(&predicates.text) {
+            Some(mask) => mask.clone(),
+            None => self.cast(predicates, int(predicates.lanes())),
+        }
+    }
+
+    /// `and`, `or` or `xor`. Predicates that came from a mask are combined as masks.
+    pub fn logic(&mut self, op: &str, a: &Term, b: &Term) -> Term {
+        if ![a, b].iter().any(|it| self.masks.contains_key(&it.text)) {
+            return self.binary(op, a, b);
+        }
+        let [a, b] = self.alike([a, b]).map(|it| self.mask(&it));
+        let both = self.binary(op, &a, &b);
+        self.predicates(&both)
+    }
+
+    /// A term as it is kept in a variable or in memory, where predicates are a mask.
+    pub fn packed(&mut self, term: &Term) -> Term {
+        if term.kind == term.kind.packed() { term.clone() } else { self.mask(term) }
+    }
+
+    pub fn unpacked(&mut self, term: &Term, kind: Kind) -> Term {
+        if kind == kind.packed() { term.clone() } else { self.predicates(term) }
     }
 
     /// Some lanes' part of a mask.

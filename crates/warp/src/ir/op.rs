@@ -86,9 +86,11 @@ pub enum Op {
     /// `(bases...)`. The lanes are cut into one equal segment for each uniform base. Each has its
     /// segment's base, plus its own number in this pattern of the function.
     Spread(u32),
-    /// `(value, guard, bases...)`. An address or a condition, which is also the spread of the bases if the
+    /// `(address, guard, bases...)`. The address, which is also the spread of the bases if the
     /// uniform guard holds.
     Guess(u32),
+    /// `(condition, guard, uniform)`. A branch's condition, which is the uniform one if the guard holds.
+    Agreed,
     /// `(base, index)`. The address that is a uniform base, plus a signed index times this.
     Indexed(i64),
     /// `(predicate)`. If it holds, lets every other thread run, of this block and of others.
@@ -105,7 +107,7 @@ impl Op {
             self,
             Const(_) | Copy | Unary(_) | Binary(_) | Compare(_) | Select | Fma | Rounded(..)
         ) || matches!(self, Convert(_) | Part(_) | Join | Library(_) | Input(_) | Argument { .. })
-            || matches!(self, Spread(_) | Guess(_) | Indexed(_))
+            || matches!(self, Spread(_) | Guess(_) | Agreed | Indexed(_))
     }
 
     /// Whether it must run even if nothing reads its results.

@@ -5,7 +5,7 @@ mod calls;
 mod dead;
 mod editor;
 mod fold;
-mod gathers;
+mod groups;
 mod induction;
 mod locals;
 pub mod order;
@@ -16,8 +16,8 @@ mod ssa;
 mod tests;
 mod threads;
 
+pub use groups::{Groups, WARP};
 use offhand_core::Result;
-pub use threads::{Groups, WARP};
 
 use crate::Target;
 use crate::analysis::Flow;
@@ -40,12 +40,12 @@ pub fn run(functions: Vec<Function>, block: Option<[u32; 3]>, target: Target) ->
     editor::simplify(&mut function, &flow);
 
     let groups = Groups::choose(&function, block, target);
-    let wide = for_groups(function.clone(), &flow, groups)?;
-    if groups.may_be_threads(&wide) && gathers::outweigh_vectors(&wide, &flow)? {
-        let groups = Groups::of_one(block);
-        return Ok(Kernel { function: for_groups(function, &flow, groups)?, flow, groups });
-    }
-    Ok(Kernel { function: wide, flow, groups })
+    let trial = for_groups(function.clone(), &flow, groups)?;
+    let (function, groups) = match groups.better(&trial, &flow)? {
+        Some(better) => (for_groups(function, &flow, better)?, better),
+        None => (trial, groups),
+    };
+    Ok(Kernel { function, flow, groups })
 }
 
 fn for_groups(mut function: Function, flow: &Flow, groups: Groups) -> Result<Function> {

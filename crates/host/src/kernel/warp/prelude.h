@@ -44,6 +44,10 @@ void __assertfail(const char*, const char*, unsigned, const char*, size_t);
 #define __builtin_trap() __trap()
 #define __brkpt() __trap()
 
+// clang 14 keeps shared variables in registers across its own barrier.
+__OFFHAND_BUILT_IN void __offhand_syncthreads() { asm volatile("bar.sync 0;" ::: "memory"); }
+#define __syncthreads __offhand_syncthreads
+
 #define __OFFHAND_BARRIER(name, instruction) \
   __OFFHAND_BUILT_IN int __syncthreads_##name(int predicate) { \
     int result; \

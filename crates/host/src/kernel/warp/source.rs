@@ -24,13 +24,16 @@ const LANGUAGE_FLAGS: &str = "-O2 -fno-exceptions -fno-rtti -fsigned-char -fwrap
     -fno-strict-return -ffp-contract=fast -fno-vectorize -fno-slp-vectorize";
 
 /// Each goes after `-mllvm`.
-const LLVM_FLAGS: [&str; 8] = [
+const LLVM_FLAGS: [&str; 10] = [
     // Inlined code keeps its values in registers, and knows each pointer's address space.
     "-inline-threshold=50000",
     // Loops keep their written form, unless they are unrolled whole.
     "-disable-lsr",
     "-unroll-runtime=false",
     "-unroll-max-count=1",
+    // Lanes do both short arms of a branch sooner than they part and meet.
+    "-phi-node-folding-threshold=8",
+    "-two-entry-phi-node-folding-threshold=16",
     // The same `activemask` in two arms of a branch is not the same value.
     "-hoist-common-insts=false",
     "-sink-common-insts=false",

@@ -19,7 +19,7 @@ use crate::analysis::{Divergence, Flow};
 use crate::ir::*;
 
 /// With `guesses`, each varying address becomes a spread, a guess or an indexed one, and a branch's
-/// condition may become a guess. That is for the last run, since the rules do not see through them.
+/// condition may get a guess. That is for the last run, since the rules do not see through them.
 pub fn apply(function: &mut Function, flow: &Flow, width: u32, guesses: bool) -> Result<()> {
     let conditions = if guesses { copy_conditions(function) } else { HashSet::new() };
     let patterns = HashMap::from_iter(function.patterns.iter().cloned().zip(0..));
@@ -107,7 +107,7 @@ impl Shapes {
         value
     }
 
-    /// `guess` is the value and the guard, or nothing.
+    /// `guess` is the address and the guard, or nothing.
     fn spread(&mut self, e: &mut Editor<'_>, shape: &Shape, guess: &[Value]) -> Value {
         let pattern = *self.patterns.entry(shape.pattern.clone()).or_insert_with(|| {
             e.function.patterns.push(shape.pattern.clone());
@@ -118,12 +118,19 @@ impl Shapes {
     }
 
     fn condition(&mut self, e: &mut Editor<'_>, condition: Value) -> Value {
-        let Some(shape) = self.known.get(&condition).cloned().filter(|it| it.bases.len() <= 4)
+        let Some(shape) =
+            self.known.get(&condition).cloned().filter(|it| it.is_flat(it.bases.len()))
         else {
             return condition;
         };
-        let guard = shape.guard.unwrap_or_else(|| e.constant(Type::Pred, 1));
-        self.spread(e, &shape, &[condition, guard])
+        let (mut guard, first) =
+            (shape.guard.unwrap_or_else(|| e.constant(Type::Pred, 1)), shape.at(e, 0));
+        for lane in shape.starts(shape.bases.len()).skip(1) {
+            let own = shape.at(e, lane);
+            let agrees = e.compare(Compare::Equal, own, first);
+            guard = e.binary(Binary::And, guard, agrees);
+        }
+        e.op(Op::Agreed, &[condition, guard, first], Type::Pred)
     }
 
     fn address(&mut self, e: &mut Editor<'_>, space: Space, address: Value) -> Value {
