@@ -45,6 +45,7 @@ fn only_what_the_kernel_reaches_stays() {
         enum { first, second = first + 1 };
         enum Colour { red }; // drop
         typedef float (*Callback)(float);
+        typedef float& (Unused::*Getter)(int); // drop
         struct __align__(8) Cell : Base<int, 2> { int a; };
         template <class T, int N = (1 > 2)> struct Base { T b; };
         static const char* brace = "{"; // drop
@@ -176,6 +177,9 @@ fn a_macro_that_declares_is_kept_only_for_what_it_declares() {
         __device__ int half(int x) { return x / 2; }
         OPERATION(half)
         OPERATION(broken) // drop
+        #define IMPORT(name, T) extern T name
+        IMPORT(glBindBuffer, PFNGLBINDBUFFERPROC) // drop
+        ;
         __global__ void k(Used<int>, int* x) { *x = half_of(*x); }
     "#,
     );

@@ -58,7 +58,12 @@ const FEATURES: [Feature; 17] = [
     heavy("cuda/std/utility", "cuda/*", "std_cuda", ""),
     heavy(ALL_OF_CUB, CUB, "cub", ""),
     heavy("thrust/tuple.h", THRUST, "", "thrust"),
-    heavy("curand_kernel.h", "curand_kernel.h curand_mtgp32*l.h curand_philox*", "", "curand*"),
+    heavy(
+        "curand_kernel.h",
+        "curand.h curand_kernel.h curand_mtgp32.h curand_mtgp32_kernel.h curand_philox*",
+        "",
+        "curand*",
+    ),
 ];
 
 /// The parts of CUB and Thrust that NVRTC takes. The rest launches kernels or manages memory.
@@ -182,7 +187,7 @@ impl Plan {
         }
         for (feature, _) in &features {
             plan.replaced.push(feature.part);
-            if !included.iter().any(|name| feature.gives(name) && has(name)) {
+            if !included.iter().any(|name| feature.gives(name) && has(name) && name != "curand.h") {
                 _ = writeln!(plan.prelude, "#include <{}>", feature.header);
             }
             if feature.header == ALL_OF_CUB {

@@ -263,7 +263,11 @@ impl<'a, 'w> Walk<'a, 'w> {
         let (tokens, start) = (self.tokens, range.start);
         let mut item = if tokens.is_shadow(start) {
             self.item(start..start + 1, Kind::Fixed)
-        } else if self.macros.may_give(tokens.at(start), &[";", "{", "}"]) {
+        } else if self.macros.may_give(tokens.at(start), &[";", "{", "}"])
+            || (self.macros.has(tokens.at(start))
+                && tokens.at(start + 1) == "("
+                && tokens.at(tokens.after(start + 1)) == ";")
+        {
             let skip = |at, open| if tokens.at(at) == open { tokens.after(at) } else { at };
             self.item(start..skip(skip(start + 1, "("), "{"), Kind::Expansion)
         } else {
@@ -313,7 +317,9 @@ impl<'a, 'w> Walk<'a, 'w> {
                         NOT_NAMES.split(' ').any(|known| known == tokens.at(word))
                             || matches!(tokens.before(word), "struct" | "class" | "union")
                     };
-                    if matches!(tokens.at(at + 1), "*" | "&") && !is_function {
+                    let is_member_pointer = tokens.at(at + 2) == "::" && tokens.at(at + 3) == "*";
+                    if (matches!(tokens.at(at + 1), "*" | "&") || is_member_pointer) && !is_function
+                    {
                         item.names.extend(self.words(at + 1..next - 1).last());
                         next = if tokens.at(next) == "(" { tokens.after(next) } else { next };
                     } else if let Some(name) = name.filter(|&name| !is_attribute(name)) {
