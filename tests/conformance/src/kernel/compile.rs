@@ -80,7 +80,7 @@ cases! {
     }
 
     fn the_standard_can_be_chosen_and_a_wild_register_limit_is_refused(device) {
-        let source = Source::new("#if __cplusplus < 202002L\n#error\n#endif\ntemplate <class T> __global__ void k(T*) {}");
+        let source = Source::new("template <class T> requires (sizeof(T) == 4) __global__ void k(T*) {}");
         refused(device.compile(source.clone())?.kernel("k<int>"), ErrorKind::Compile);
         let tuned = source.standard(Standard::Cpp20).fast_math(true).line_info(true).register_limit(64);
         device.compile(tuned.clone())?.kernel("k<int>")?;
