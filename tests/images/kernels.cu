@@ -1,5 +1,5 @@
-// The source of every image in this folder. `cargo xtask images` builds them, and the fake drivers
-// run it in their place. IMAGE_TARGET is what an image was built for, as a string.
+// The source of every image in this folder. `cargo xtask images` builds them, and `cargo xtask ptx`
+// clang.ptx. IMAGE_TARGET is what an image was built for, as a string.
 
 struct Mixture {
   float first;

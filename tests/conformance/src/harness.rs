@@ -108,6 +108,11 @@ pub fn parent_message() -> Option<String> {
     std::env::var(CHILD_VARIABLE).ok()
 }
 
+/// Whether this process's GPUs are the fake ones.
+pub fn is_on_fakes() -> bool {
+    std::env::var_os("OFFHAND_FAKE_LIBRARIES").is_some()
+}
+
 /// Holds a stream shut until it is dropped.
 pub struct Gate(#[expect(dead_code, reason = "dropping it opens the gate")] mpsc::Sender<()>);
 

@@ -55,7 +55,7 @@ static void images_load_where_they_fit(int device) {
         offhand_kernel idle;
         OK(offhand_load(device, ptx, strlen(ptx), &module));
         OK(offhand_module_kernel(module, "idle", &idle));
-    } else {
+    } else if (strncmp(info.id, "rocm", 4) == 0) {
         FAILS(offhand_load(device, ptx, strlen(ptx), &module), INVALID_IMAGE, "compute_80");
     }
 }

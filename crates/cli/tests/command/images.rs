@@ -1,4 +1,4 @@
-//! `run` on the real compilers' images, whose source the fakes run in their place.
+//! `run` on the real compilers' images.
 
 use crate::folder::{Folder, stdout};
 
@@ -14,19 +14,31 @@ fn with_image(name: &'static str, device: &'static str) -> Folder {
 }
 
 #[test]
-fn each_format_runs() {
+fn ptx_runs_on_the_host_or_the_error_names_clang() {
+    let folder = with_image("clang.ptx", "host");
+    let words = format!("{RUN} -2:float32 in:x.npy out:y.npy:3:float32 2:uint32");
+    if matches!(offhand::source_form().unwrap(), offhand::Form::Warp(_)) {
+        assert!(stdout(folder.command(&words).output().unwrap()).contains("warp form, by clang"));
+        assert_eq!(folder.load::<f32>("y.npy", "<f4", &[3]), [-2.0, -4.0, 0.0]);
+    }
+    let output = folder.command(&words).env("OFFHAND_CLANG", "off").output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("needs clang to run PTX"),
+        "{output:?}"
+    );
+}
+
+/// The fakes cannot run the vendors' code, and refuse it only at the launch.
+#[test]
+fn each_format_reaches_the_drivers_launch() {
     for (name, device, a, n) in [
         ("compute_75.ptx", "cuda", "-2", "2"),
         ("sm_90.cubin", "cuda", "-2:float32", "2:uint32"),
         ("zstd.fatbin", "cuda", "-2:float32", "2:uint32"),
         ("gfx942.hsaco", "rocm", "-2:float32", "2:uint32"),
     ] {
-        let folder = with_image(name, device);
-        let mut command = folder.command(&format!("{RUN} {a} in:x.npy out:y.npy:3:float32 {n}"));
-        stdout(
-            command.env("OFFHAND_FAKE_SOURCE", format!("{IMAGES}/kernels.cu")).output().unwrap(),
-        );
-        assert_eq!(folder.load::<f32>("y.npy", "<f4", &[3]), [-2.0, -4.0, 0.0], "{name}");
+        let words = format!("{RUN} {a} in:x.npy out:y.npy:3:float32 {n}");
+        with_image(name, device).refuses(&words, &["LaunchKernel"]);
     }
 }
 

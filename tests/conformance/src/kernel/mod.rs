@@ -4,6 +4,7 @@
 mod arguments;
 mod cache;
 mod compile;
+mod images;
 mod launch;
 mod nvidia;
 mod scheduling;

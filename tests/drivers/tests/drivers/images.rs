@@ -1,4 +1,4 @@
-//! Real images on the fakes, which run the images' source in their place.
+//! Real images on the fakes, which load them but cannot run the vendors' code.
 #![expect(clippy::undocumented_unsafe_blocks, reason = "the images and their kernels are our own")]
 
 use offhand::{Device, ErrorKind, Image, KernelSpec, Launch, Module, Null, Result, Untyped};
@@ -12,10 +12,6 @@ const PTX: &str = ".version 8.0\n.target sm_70\n.address_size 64
 
 fn image(files: &str) -> Image {
     files.split(' ').map(|file| Image::read(format!("{FOLDER}/{file}")).unwrap()).collect()
-}
-
-fn with_source(vendor: Vendor) -> Setup {
-    Setup::new([vendor]).env("OFFHAND_FAKE_SOURCE", format!("{FOLDER}/kernels.cu"))
 }
 
 fn load(device: &Device, files: &str) -> Result<Module> {
@@ -35,40 +31,26 @@ fn refused<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, cause: &str) 
     assert!(error.kind() == kind && error.message().contains(cause), "{error:?}");
 }
 
-fn runs_every_kernel(module: &Module) -> Result<()> {
-    let stream = module.device().stream()?;
-    let (x, mut y) = (stream.upload(&[1f32; 200])?, stream.upload(&[2f32; 200])?);
-    let mut total = stream.zeros::<f64, 1>(1)?;
-    let mut threads = stream.zeros::<u32, 1>(1)?;
-    let mixture = [1f32.to_bits(), 2, 0, (4f64.to_bits() >> 32) as u32];
-    stream.copy(&[1f32, 2.0, 3.0, 4.0], &mut module.variable("weights")?)?;
-    unsafe {
-        // Its launch bound is 96, below the block that `over` prefers.
-        stream.launch(&module.kernel("saxpy")?, Launch::over(200), (3f32, &x, &mut y, 200u32))?;
-        stream.launch(&module.kernel("scale<float>")?, Launch::new(1, 2), (&mut y, 2f32))?;
-        stream.launch(&module.kernel("weigh")?, Launch::new(1, 4), (&mut y,))?;
-        stream.launch(&module.kernel("count")?, Launch::new(1, 1), ())?;
-        let terms = (-8i8, mixture, 16i16, 32.0, 64i64, &mut total);
-        stream.launch(&module.kernel("sum")?, Launch::new(1, 1), terms)?;
-        let large = Launch::new(1, 33).shared_bytes(60_000);
-        stream.launch(&module.kernel("far_shared")?, large, (15_000u32, &mut threads))?;
-    }
-    let y = stream.download(&y)?;
-    assert_eq!((&y[..5], y[199]), (&[10.0, 20.0, 15.0, 20.0, 5.0][..], 5.0));
-    assert_eq!((stream.download(&total)?[0], stream.download(&threads)?[0]), (111.0, 33));
-    assert_eq!(stream.download(&module.variable::<u32>("totals::launches")?)?, [1]);
+fn has_every_name(module: &Module) -> Result<()> {
+    let (stream, mut weights) = (module.device().stream()?, module.variable("weights")?);
+    stream.copy(&[1f32, 2.0, 3.0, 4.0], &mut weights)?;
+    assert_eq!(stream.download(&weights)?, [1.0, 2.0, 3.0, 4.0]);
+    assert_eq!(stream.download(&module.variable::<u32>("totals::launches")?)?, [0]);
+    let kernels =
+        module.kernels(["saxpy", "scale<float>", "weigh", "count", "sum", "far_shared"])?;
+    assert!(kernels.iter().map(|kernel| kernel.parameters().len()).eq([4, 2, 1, 0, 6, 2]));
     Ok(())
 }
 
 #[test]
-fn every_format_loads_and_runs_with_no_compiler() {
+fn every_format_loads_with_no_compiler() {
     for (vendor, files) in [
         (Vendor::Cuda, ["compute_75.ptx", "sm_90.cubin", "zstd.fatbin"]),
         (Vendor::Rocm, ["gfx942.hsaco", "plain.hipfb", "version3.hipfb"]),
     ] {
-        with_source(vendor).without_compiler().run(|| {
+        Setup::new([vendor]).without_compiler().run(|| {
             for file in files {
-                runs_every_kernel(&load(&open(vendor, 1), file).unwrap()).unwrap();
+                has_every_name(&load(&open(vendor, 1), file).unwrap()).unwrap();
             }
         });
     }
@@ -84,7 +66,7 @@ fn the_driver_is_given_only_the_best_part() {
     let rocm =
         [("sm_90.cubin gfx942.hsaco", "gfx942"), ("gfx942.hsaco version2.hipfb", "gfx942:xnack-")];
     for (vendor, choices) in [(Vendor::Cuda, &cuda[..]), (Vendor::Rocm, &rocm[..])] {
-        with_source(vendor).run(|| {
+        Setup::new([vendor]).run(|| {
             let (device, fake) = (open(vendor, 0), Control::of(vendor));
             for (files, best) in choices {
                 fake.take_calls();
@@ -98,7 +80,7 @@ fn the_driver_is_given_only_the_best_part() {
 
 #[test]
 fn what_the_driver_refuses_gives_way_to_the_next_best() {
-    with_source(Vendor::Cuda).run(|| {
+    Setup::new([Vendor::Cuda]).run(|| {
         let device = open(Vendor::Cuda, 0);
         let future = Image::new(PTX.replace("8.0", "99.0").replace("sm_70", "sm_90")).unwrap();
         refused(
@@ -141,7 +123,7 @@ fn arguments_are_checked_as_far_as_the_image_describes_them() {
         {
             let module = load(&device, file).unwrap();
             let saxpy = module.kernel("saxpy").unwrap();
-            // With no source, the fake refuses a launch that has passed every check.
+            // Since it cannot run them, the fake refuses a launch that has passed every check.
             let unless = |is_checked| if is_checked { ArgumentMismatch } else { Unsupported };
             unsafe {
                 refused(stream.launch(&saxpy, one, (1f32, &x, Null, 0u32)), Unsupported, "");
@@ -177,7 +159,8 @@ fn arguments_are_checked_as_far_as_the_image_describes_them() {
 
 #[test]
 fn a_required_block_is_chosen_and_enforced() {
-    Setup::new([Vendor::Cuda]).run(|| {
+    // With no clang, the fake refuses a launch that has passed every check.
+    Setup::new([Vendor::Cuda]).env("OFFHAND_CLANG", "off").run(|| {
         let device = open(Vendor::Cuda, 0);
         let module = unsafe { device.load(&Image::new(PTX).unwrap()) }.unwrap();
         let (stream, mine) = (device.stream().unwrap(), module.kernel("mine").unwrap());
@@ -208,7 +191,7 @@ fn a_spec_takes_an_image_that_fits_and_else_its_source() {
 
 #[test]
 fn a_closure_needs_no_compiler() {
-    Setup::new([]).env("CXX", "/no/compiler").run(|| {
+    Setup::new([]).env("CXX", "/no/compiler").env("OFFHAND_CLANG", "off").run(|| {
         let (host, source) = (offhand::device("host").unwrap(), "__global__ void k(int*) {}");
         let spec = KernelSpec::new("k").source(source);
         refused(unsafe { host.load_kernel(&spec) }, ErrorKind::Unavailable, "/no/compiler");

@@ -14,6 +14,7 @@ use super::device::THREADS_PER_BLOCK;
 use super::memory::Allocation;
 use super::module::Function;
 use super::{Call, Engine};
+use crate::kernel::Points;
 
 /// Below this, an address is null or the dangling pointer of something empty.
 const FIRST_ADDRESS: usize = 64 << 10;
@@ -90,12 +91,18 @@ impl Call {
                 },
                 Arguments::Packed(all) => all.get(range.clone()).ok_or(INVALID_VALUE)?,
             };
-            if let (1, Ok(pointer)) = (parameter.is_pointer, value.try_into()) {
-                held.extend(self.pointee(&context, usize::from_ne_bytes(pointer))?);
+            match (parameter.points, value.try_into().map(usize::from_ne_bytes)) {
+                (Points::Yes, Ok(address)) => held.extend(self.pointee(&context, address)?),
+                (Points::Perhaps, Ok(address)) => held.extend(self.find(address)),
+                _ => {}
             }
             packed[range].copy_from_slice(value);
         }
         let Geometry { grid, block, shared_bytes } = geometry;
+        // A real driver has compiled the kernel by now, so its stream never waits for that.
+        // SAFETY: `function` holds its module.
+        unsafe { offhand_host::kernel::prepare(function.host.raw, block) }
+            .map_err(|error| self.violation(LAUNCH_FAILED, error.to_string()))?;
         let engine = Engine::of(self.vendor);
         let work = move || {
             let reached = engine.devices.iter().filter(|device| context.reaches(device.index));

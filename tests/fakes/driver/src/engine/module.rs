@@ -8,13 +8,14 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use offhand_core::driver::{self, Block, RawModule};
 use offhand_host::kernel as host;
+use offhand_warp::ptx;
 use parking_lot::Mutex;
 
 use super::Call;
 use super::code::*;
 use super::context::Context;
 use super::memory::{Allocation, Kind, Storage};
-use crate::kernel::{Image, Parameter};
+use crate::kernel::{Image, Parameter, Points};
 
 pub(super) struct Module {
     pub(super) context: Arc<Context>,
@@ -22,6 +23,8 @@ pub(super) struct Module {
     /// False if its kernels are only names.
     pub(super) runs: bool,
     symbols: Vec<(String, String)>,
+    /// What the host was given, if that is PTX.
+    ptx: Option<ptx::Module>,
     /// The addresses of the variables that have been looked up.
     variables: Mutex<Vec<usize>>,
 }
@@ -41,6 +44,14 @@ impl Module {
 
     fn parameters(&self, kernel: &CStr) -> Result<Vec<Parameter>> {
         let found = self.symbols.iter().find(|(symbol, _)| symbol.as_bytes() == kernel.to_bytes());
+        if let (None, Some(ptx)) = (found, &self.ptx) {
+            let declared = &ptx.kernel(&kernel.to_string_lossy()).ok_or(NOT_FOUND)?.parameters;
+            return Ok(Vec::from_iter(declared.iter().map(|it| Parameter {
+                bytes: it.bytes() as u32,
+                alignment: it.alignment as u32,
+                points: if it.bytes() == 8 { Points::Perhaps } else { Points::No },
+            })));
+        }
         let probe = CString::new(&*found.ok_or(NOT_FOUND)?.1).map_err(|_| NOT_FOUND)?;
         let Block { address, bytes, .. } = self.variable(&probe)?;
         let count = bytes / size_of::<Parameter>();
@@ -77,8 +88,15 @@ impl Call {
         let Image { binary, runs, .. } = Image::read(self, image)?;
         // SAFETY: the fake compilers make their images with the host's.
         let raw = unsafe { host::load(&binary.code) }.map_err(|_| INVALID_IMAGE)?;
-        let module =
-            Module { context, raw, runs, symbols: binary.symbols, variables: Mutex::default() };
+        let ptx = str::from_utf8(&binary.code).ok().and_then(|it| ptx::Module::parse(it).ok());
+        let module = Module {
+            context,
+            raw,
+            runs,
+            ptx,
+            symbols: binary.symbols,
+            variables: Mutex::default(),
+        };
         Ok(self.objects.lock().modules.insert(Arc::new(module)))
     }
 

@@ -1,11 +1,11 @@
-//! Compiles with the host's compiler, once for all the processes that share a cache folder.
+//! Compiles with one of the host's compilers, once for all the processes that share a cache folder.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use offhand_core::{CompileRequest, Error, ErrorKind, Result};
+use offhand_core::{CompileRequest, Compiler, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 /// A GPU's image says how large each parameter is, and a launch relies on that. The host's does
@@ -21,8 +21,11 @@ pub struct Binary {
     pub symbols: Vec<(String, String)>,
 }
 
-pub fn compile(request: &CompileRequest<'_>, cache: &Path) -> Result<Binary> {
-    let compiler = offhand_host::kernel::compiler()?;
+pub fn compile(
+    compiler: &dyn Compiler,
+    request: &CompileRequest<'_>,
+    cache: &Path,
+) -> Result<Binary> {
     let mut source = format!("{}\n\n#line 1 \"<fake driver>\"\n{PROBE}", request.source);
     let mut names = request.name_expressions.to_vec();
     if names.is_empty() {

@@ -3,12 +3,11 @@
 //! An image is text, so that it can pass for PTX too: a comment with JSON around the host's code,
 //! and then a declaration of each variable.
 
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use offhand_fake_protocol::Vendor;
 use serde::{Deserialize, Serialize};
 
 use super::compile::Binary;
-use super::stand_in;
+use super::foreign;
 use crate::engine::Call;
 use crate::engine::code::*;
 
@@ -29,7 +28,18 @@ pub struct Image {
 pub struct Parameter {
     pub bytes: u32,
     pub alignment: u32,
-    pub is_pointer: u32,
+    pub points: Points,
+}
+
+/// Whether a parameter is a pointer.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Points {
+    No,
+    #[expect(dead_code, reason = "only compiled code makes it")]
+    Yes,
+    /// PTX need not say.
+    Perhaps,
 }
 
 impl Image {
@@ -37,17 +47,10 @@ impl Image {
     pub fn write(&self) -> Vec<u8> {
         let mut text = format!("{COMMENT}{}\n", serde_json::to_string(self).expect("plain data"));
         text += ".version 8.0 .target sm_80 .address_size 64\n";
-        let file = object::File::parse(&*self.binary.code).expect("the host's compiler made it");
-        let is_variable = |symbol: &object::Symbol<'_, '_>| {
-            let section = symbol.section_index().and_then(|at| file.section_by_index(at).ok());
-            section.is_some_and(|section| {
-                matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
-                    && section.name() != Ok(".data.rel.ro")
-            })
-        };
-        for symbol in file.symbols().filter(|symbol| symbol.size() > 0).filter(is_variable) {
-            let name = symbol.name().unwrap_or("unnamed").replace('.', "$");
-            text += &format!(".global .b8 {name}[{}];\n", symbol.size());
+        let variables = offhand_compile::image::variables(&self.binary.code);
+        for variable in variables.expect("the host's compiler made it") {
+            let space = if variable.is_writable { "global" } else { "const" };
+            text += &format!(".{space} .b8 {}[1];\n", variable.symbol.replace('.', "$"));
         }
         (text + "\0").into_bytes()
     }
@@ -57,8 +60,8 @@ impl Image {
         let text = String::from_utf8_lossy(bytes);
         let image: Self = match text.strip_prefix(COMMENT).and_then(|rest| rest.lines().next()) {
             Some(json) => serde_json::from_str(json).map_err(|_| INVALID_IMAGE)?,
-            None if bytes.starts_with(&object::elf::ELFMAG) => stand_in::for_elf(call, bytes)?,
-            None if call.vendor == Vendor::Cuda => stand_in::for_ptx(call, &text)?,
+            None if bytes.starts_with(&object::elf::ELFMAG) => foreign::for_elf(call, bytes)?,
+            None if call.vendor == Vendor::Cuda => foreign::for_ptx(call, &text)?,
             None => return Err(INVALID_IMAGE),
         };
         let own = call.model().architecture;

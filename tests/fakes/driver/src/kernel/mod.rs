@@ -1,8 +1,8 @@
 //! Kernels, which Offhand's host backend compiles and runs.
 
 mod compile;
+mod foreign;
 mod image;
 pub mod program;
-mod stand_in;
 
-pub use image::{Image, Parameter};
+pub use image::{Image, Parameter, Points};

@@ -69,10 +69,17 @@ impl Program {
             options: &options,
             name_expressions: &self.expressions,
         };
-        let binary = compile(&request, &call.machine.kernel_cache).map_err(|error| {
-            self.log = error.message().into();
-            COMPILATION
-        })?;
+        // AMD's compiler takes no inline PTX, and nor does the plain form.
+        let compiler = match call.vendor {
+            Vendor::Cuda => offhand_host::kernel::compiler(),
+            Vendor::Rocm => offhand_host::kernel::plain_compiler(),
+        };
+        let binary = compiler
+            .and_then(|it| compile(it, &request, &call.machine.kernel_cache))
+            .map_err(|error| {
+                self.log = error.message().into();
+                COMPILATION
+            })?;
         let names = binary.symbols.iter().map(|(name, _)| CString::new(&**name).expect("a symbol"));
         self.output = Some(Output {
             lowered_names: names.collect(),

@@ -1,0 +1,57 @@
+//! PTX, which NVIDIA's GPUs and the host both run.
+
+use offhand::{BackendKind, Device, ErrorKind, Form, Image, Launch, Module};
+
+use crate::harness::{Outcome, Skip, refused};
+
+const PTX: &str = include_str!("../../../images/clang.ptx");
+
+fn load(device: &Device, ptx: &str) -> Outcome<Module> {
+    if device.id().backend == BackendKind::Rocm {
+        return Err(Skip("AMD's GPUs take no PTX").into());
+    }
+    let is_real_gpu = device.id().backend == BackendKind::Cuda && !crate::harness::is_on_fakes();
+    let is_checking = std::env::var_os("OFFHAND_CHECK").is_some();
+    if !is_real_gpu && (is_checking || !matches!(offhand::source_form()?, Form::Warp(_))) {
+        return Err(Skip("the CPU runs PTX only in the warp form, which needs clang").into());
+    }
+    Ok(unsafe { device.load(&Image::new(ptx)?) }?)
+}
+
+cases! {
+    fn ptx_runs_with_its_variables_and_limits(device) {
+        let (module, stream) = (load(device, PTX)?, device.stream()?);
+        let (x, mut y) = (stream.upload(&[1f32; 200])?, stream.upload(&[2f32; 200])?);
+        let mut total = stream.zeros::<f64, 1>(1)?;
+        let mut threads = stream.zeros::<u32, 1>(1)?;
+        let mixture = [1f32.to_bits(), 2, 0, (4f64.to_bits() >> 32) as u32];
+        stream.copy(&[1f32, 2.0, 3.0, 4.0], &mut module.variable("weights")?)?;
+        unsafe {
+            // Its launch bound is 96, below the block that `over` prefers.
+            stream.launch(&module.kernel("saxpy")?, Launch::over(200), (3f32, &x, &mut y, 200u32))?;
+            stream.launch(&module.kernel("scale<float>")?, Launch::new(1, 2), (&mut y, 2f32))?;
+            stream.launch(&module.kernel("weigh")?, Launch::new(1, 4), (&mut y,))?;
+            stream.launch(&module.kernel("count")?, Launch::new(1, 1), ())?;
+            let terms = (-8i8, mixture, 16i16, 32.0, 64i64, &mut total);
+            stream.launch(&module.kernel("sum")?, Launch::new(1, 1), terms)?;
+            let large = Launch::new(1, 33).shared_bytes(60_000);
+            stream.launch(&module.kernel("far_shared")?, large, (15_000u32, &mut threads))?;
+        }
+        let y = stream.download(&y)?;
+        assert_eq!((&y[..5], y[199]), (&[10.0, 20.0, 15.0, 20.0, 5.0][..], 5.0));
+        assert_eq!((stream.download(&total)?[0], stream.download(&threads)?[0]), (111.0, 33));
+        assert_eq!(stream.download(&module.variable::<u32>("totals::launches")?)?, [1]);
+    }
+
+    fn on_the_host_an_unknown_instruction_fails_only_its_own_kernel(device) {
+        if device.id().backend != BackendKind::Host {
+            return Err(Skip("a GPU's driver judges a whole module").into());
+        }
+        let module = load(device, ".version 8.0\n.target sm_90\n.address_size 64
+            .entry good() { ret; }
+            .entry bad() { elect.sync _|p, 1; ret; }")?;
+        assert!(matches!(module.kernel("good")?.form(), Form::Warp(_)));
+        let message = refused(module.kernel("bad"), ErrorKind::Unsupported);
+        assert!(message.contains("line 5") && message.contains("elect"), "{message}");
+    }
+}
