@@ -108,9 +108,16 @@ pub fn parent_message() -> Option<String> {
     std::env::var(CHILD_VARIABLE).ok()
 }
 
-/// Whether this process's GPUs are the fake ones.
-pub fn is_on_fakes() -> bool {
-    std::env::var_os("OFFHAND_FAKE_LIBRARIES").is_some()
+/// Whether a device is one of NVIDIA's, or is the CPU in the warp form, as a fake one may be.
+pub fn runs_ptx(device: &Device) -> Outcome<bool> {
+    let is_warp = || Ok(matches!(offhand::source_form()?, offhand::Form::Warp(_)));
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| value != "0" && value != "");
+    match device.id().backend {
+        offhand::BackendKind::Cuda if !is_set("OFFHAND_FAKE_LIBRARIES") => Ok(true),
+        offhand::BackendKind::Cuda => is_warp(),
+        offhand::BackendKind::Host if !is_set("OFFHAND_CHECK") => is_warp(),
+        _ => Ok(false),
+    }
 }
 
 /// Holds a stream shut until it is dropped.

@@ -122,31 +122,13 @@ cases! {
     fn what_cannot_work_is_an_error_that_names_it(device) {
         for (body, cause) in [
             ("*x = tex2D<float>(1, 0, 0);", "textures_are_not_supported"),
-            ("using namespace nvcuda; wmma::fragment<wmma::accumulator, 16, 16, 16, float> sum;", "tensor cores are not supported"),
             ("cooperative_groups::this_grid().sync();", "cooperative grids are not supported"),
             ("cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block());", "at most 32 threads"),
             ("k<<<1, 1>>>(x);", "launches_from_a_kernel_are_not_supported"),
             ("std::vector<float> list;", "vector"),
         ] {
-            let includes = "#include <mma.h>\n#include <cooperative_groups.h>\n#include <vector>";
+            let includes = "#include <cooperative_groups.h>\n#include <vector>";
             assert_refused(device, &format!("{includes}\n__global__ void k(float* x) {{ {body} }}"), cause)?;
-        }
-    }
-
-    fn inline_ptx_fails_only_the_kernels_that_run_it(device) {
-        let source = r#"
-            #define LANE(to) asm volatile("mov.u32 %0, %%laneid;" : "=r"(to))
-            template <bool Ptx> __device__ int lane() {
-                int found = threadIdx.x;
-                if (Ptx) LANE(found);
-                asm volatile("" ::: "memory");
-                return found;
-            }
-            __global__ void k(int* x) { x[threadIdx.x] = lane<PTX>(); }"#;
-        assert_eq!(run(device, source.replace("PTX", "false"), Launch::new(1, 2), &[9, 9])?, [0, 1]);
-        // A fake NVIDIA GPU compiles as the host does, so only the others say what a real one would.
-        if device.id().backend != offhand::BackendKind::Cuda {
-            assert_refused(device, &source.replace("PTX", "true"), "inline PTX works only on NVIDIA GPUs")?;
         }
     }
 

@@ -11,6 +11,7 @@ mod narrow;
 #[cfg(feature = "real")]
 pub mod real;
 mod rounding;
+mod tensor;
 mod warps;
 
 use std::fmt::{Debug, Write};

@@ -2,18 +2,13 @@
 
 use offhand::{BackendKind, Device, ErrorKind, Form, Image, Launch, Module};
 
-use crate::harness::{Outcome, Skip, refused};
+use crate::harness::{Outcome, Skip, refused, runs_ptx};
 
 const PTX: &str = include_str!("../../../images/clang.ptx");
 
 fn load(device: &Device, ptx: &str) -> Outcome<Module> {
-    if device.id().backend == BackendKind::Rocm {
-        return Err(Skip("AMD's GPUs take no PTX").into());
-    }
-    let is_real_gpu = device.id().backend == BackendKind::Cuda && !crate::harness::is_on_fakes();
-    let is_checking = std::env::var_os("OFFHAND_CHECK").is_some();
-    if !is_real_gpu && (is_checking || !matches!(offhand::source_form()?, Form::Warp(_))) {
-        return Err(Skip("the CPU runs PTX only in the warp form, which needs clang").into());
+    if !runs_ptx(device)? {
+        return Err(Skip("PTX runs only on NVIDIA's GPUs, and on the CPU with clang").into());
     }
     Ok(unsafe { device.load(&Image::new(ptx)?) }?)
 }
