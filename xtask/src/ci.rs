@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
+use offhand_vendor_parts::NEWEST_CLANG;
 use xshell::{Shell, cmd};
 
 #[derive(PartialEq)]
@@ -12,12 +13,58 @@ enum When {
     Full,
 }
 
-/// Each lane's name, when it runs, and its cargo commands.
+/// Each lane's name, when it runs, and its cargo commands. Words such as `NAME=value` before a
+/// command set its environment, in which `$NEWEST_CLANG` and `$AARCH64` stand for what they name.
 const LANES: &[(&str, When, &[&str])] = &[
     ("format", When::Always, &["fmt --all --check"]),
     ("lints", When::Always, &["clippy --workspace --all-targets --all-features -- -D warnings"]),
     ("check", When::Always, &["check --workspace"]),
     ("tests", When::Always, &["test --workspace"]),
+    (
+        "no-clang",
+        When::Always,
+        &[
+            "OFFHAND_CLANG=off test -p offhand-host --test forms -- warp::",
+            "OFFHAND_CLANG=off run -p offhand-conformance -- host:0::kernel::",
+        ],
+    ),
+    (
+        "newest-clang",
+        When::Always,
+        &["OFFHAND_CLANG=$NEWEST_CLANG test -p offhand-host --test forms -- warp::"],
+    ),
+    (
+        "avx2",
+        When::Always,
+        &["OFFHAND_HOST_VECTORS=avx2 test -p offhand-host --test forms -- warp::"],
+    ),
+    ("all-no-clang", When::Full, &["OFFHAND_CLANG=off test --workspace"]),
+    (
+        "all-newest-clang",
+        When::Full,
+        &[
+            "OFFHAND_CLANG=$NEWEST_CLANG test -p offhand-warp -p offhand-host",
+            "OFFHAND_CLANG=$NEWEST_CLANG run -p offhand-conformance -- host:0::",
+        ],
+    ),
+    (
+        "all-avx2",
+        When::Full,
+        &[
+            "OFFHAND_HOST_VECTORS=avx2 test -p offhand-warp -p offhand-host",
+            "OFFHAND_HOST_VECTORS=avx2 run -p offhand-conformance -- host:0::",
+        ],
+    ),
+    (
+        "aarch64",
+        When::Full,
+        &[
+            "$AARCH64 test --target aarch64-unknown-linux-gnu -p offhand-host --test forms",
+            // These cases start a second process, which the emulator does not follow.
+            "$AARCH64 run --target aarch64-unknown-linux-gnu -p offhand-conformance -- host:0:: \
+             --skip ipc:: --skip cache:: --skip printf_reaches",
+        ],
+    ),
     ("ptx", When::Always, &["xtask ptx --check"]),
     ("dialect", When::Always, &["run -p offhand-conformance --features real -- host:0::dialect::"]),
     ("vendor", When::Always, &["test -p offhand-vendor-parts --features real --test real"]),
@@ -49,11 +96,11 @@ const LANES: &[(&str, When, &[&str])] = &[
         ],
     ),
     (
-        "clang",
+        "plain-clang",
         When::Full,
         &[
-            "--config env.CXX.value='clang++' --config env.CXX.force=true test -p offhand-host --lib",
-            "--config env.CXX.value='clang++' --config env.CXX.force=true run -p offhand-conformance -- host:0::",
+            "CXX=clang++ test -p offhand-host --test forms -- plain::",
+            "CXX=clang++ OFFHAND_HOST_FIBERS=1 run -p offhand-conformance -- host:0::",
         ],
     ),
     ("large", When::Full, &["test -p offhand-conformance --test suite -- --ignored"]),
@@ -91,8 +138,8 @@ const LANES: &[(&str, When, &[&str])] = &[
         When::Full,
         &[
             "test -p offhand-conformance --test instrumented -- --ignored checking",
-            "test -p offhand-conformance --test instrumented --config env.CXX='clang++' -- --ignored checking",
-            "test -p offhand-host --test checking --config env.CXX='clang++'",
+            "CXX=clang++ test -p offhand-conformance --test instrumented -- --ignored checking",
+            "CXX=clang++ test -p offhand-host --test checking",
         ],
     ),
     ("proofs", When::Full, &["test -p offhand-proofs --features full"]),
@@ -109,6 +156,12 @@ const LANES: &[(&str, When, &[&str])] = &[
         &["test -p offhand-conformance --test instrumented -- --ignored valgrind"],
     ),
 ];
+
+/// Runs the AArch64 build under qemu-user, with compilers that make its code.
+const AARCH64: &str = "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-aarch64 QEMU_LD_PREFIX=/usr/aarch64-linux-gnu \
+    QEMU_SET_ENV=LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib CXX=aarch64-linux-gnu-g++ \
+    OFFHAND_CLANG=$ROOT/xtask/src/aarch64-clang.sh";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -131,10 +184,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let (mut summary, mut failed) = (String::new(), Vec::new());
     for (name, _, commands) in chosen {
         let start = Instant::now();
-        let result = commands.iter().try_for_each(|command| {
-            let words = command.split_whitespace();
-            cmd!(shell, "cargo {words...}").run()
-        });
+        let result = commands.iter().try_for_each(|command| cargo(shell, command));
         let verdict = result.map_or_else(
             |error| {
                 failed.push(*name);
@@ -142,9 +192,25 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
             },
             |()| "ok".into(),
         );
-        summary += &format!("{name:<12}{:>5} s  {verdict}\n", start.elapsed().as_secs());
+        summary += &format!("{name:<18}{:>5} s  {verdict}\n", start.elapsed().as_secs());
     }
     print!("\n{summary}");
     ensure!(failed.is_empty(), "to repeat what failed: cargo xtask ci --only {}", failed.join(","));
     Ok(())
+}
+
+fn cargo(shell: &Shell, line: &str) -> Result<()> {
+    let line = line.replace("$AARCH64", AARCH64);
+    let (mut words, mut variables) = (line.split_whitespace().peekable(), Vec::new());
+    while let Some((name, value)) =
+        words.next_if(|it| it.contains('=')).and_then(|it| it.split_once('='))
+    {
+        let value = match (value, value.strip_prefix("$ROOT/")) {
+            ("$NEWEST_CLANG", _) => NEWEST_CLANG.install()?.join("bin/clang++"),
+            (_, Some(path)) => shell.current_dir().join(path),
+            _ => value.into(),
+        };
+        variables.push((name, value));
+    }
+    Ok(cmd!(shell, "cargo {words...}").envs(variables).run()?)
 }

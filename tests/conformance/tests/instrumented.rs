@@ -35,7 +35,9 @@ fn passes_under_valgrind(vendor: Option<Vendor>) {
     let compiler = if cfg!(target_arch = "x86_64") { "c++ -march=x86-64-v2" } else { "c++" };
     // On a fake, the dialect's cases would only run the host's kernels again.
     let skipped = vendor.map_or(&["past_4_gib"][..], |_| &["past_4_gib", "dialect::"]);
-    passes(Setup::new(vendor).env("CXX", compiler), &mut valgrind, skipped);
+    let vectors = if cfg!(target_arch = "x86_64") { "avx2" } else { "neon" };
+    let setup = Setup::new(vendor).env("CXX", compiler).env("OFFHAND_HOST_VECTORS", vectors);
+    passes(setup, &mut valgrind, skipped);
 }
 
 #[test]

@@ -30,7 +30,11 @@ fn results_are_saved_and_the_time_is_printed() {
         with_x(folder);
         let printed = folder.run(&format!("{RUN} -2 in:x.npy out:y.npy:3x2 5"));
         assert!(printed.starts_with(&format!("saxpy on {}: ", folder.device)), "{printed}");
-        assert!(printed.ends_with("s\n"), "{printed}");
+        let has_form = printed.contains("s (") && printed.contains(" form, ");
+        assert!(
+            if folder.device.starts_with("host") { has_form } else { printed.ends_with("s\n") },
+            "{printed}"
+        );
         let y = folder.load::<f32>("y.npy", "<f4", &[3, 2]);
         assert_eq!(y, [-2.0, -4.0, -6.0, -8.0, -10.0, 0.0]);
 

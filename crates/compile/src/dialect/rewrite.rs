@@ -39,6 +39,7 @@ fn finish<'a>(
             false if file.code.at(at) == "<<<" => {
                 edits.insert(span.start, ", launches_from_a_kernel_are_not_supported ");
             }
+            false if file.code.at(at) == "alignas" => move_alignas(&file.code, at, &mut edits),
             false => mark_ptx(&file.code, at, &mut edits),
         }
     }
@@ -54,6 +55,17 @@ fn finish<'a>(
     match file.twin.map(|first| format!("__OFFHAND_ONCE_{first}")) {
         Some(guard) => format!("#ifndef {guard}\n#define {guard}\n{text}#endif\n"),
         None => text,
+    }
+}
+
+/// nvcc takes `alignas` after a declaration's qualifiers, and C++ only before them.
+fn move_alignas(tokens: &Tokens, at: usize, edits: &mut Edits) {
+    const QUALIFIERS: [&str; 5] = ["__shared__", "__device__", "__constant__", "static", "extern"];
+    let first = (0..at).rev().take_while(|&it| QUALIFIERS.contains(&tokens.at(it))).last();
+    if let Some(first) = first.filter(|_| tokens.at(at + 1) == "(") {
+        let whole = at..tokens.after(at + 1);
+        edits.insert(tokens.span(first).start, tokens.text(whole.clone()) + " ");
+        whole.for_each(|it| edits.replace(tokens.span(it), " "));
     }
 }
 

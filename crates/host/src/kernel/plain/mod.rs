@@ -14,6 +14,8 @@ mod module;
 mod run;
 mod source;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 pub use compiler::{checking_compiler, compiler};

@@ -115,11 +115,7 @@ fn shared(
     let start = before.map_or(item.range.start, |index| index + 1);
     let end = tokens.find(at..item.range.end, ";").unwrap_or(at);
     let Some(keyword) = tokens.find(start..end, "extern") else {
-        // C++ takes `alignas` only before the first specifier.
-        let after = if tokens.at(at + 1) == "alignas" { tokens.after(at + 2) } else { at + 1 };
-        edits.replace(tokens.span(at), "");
-        edits.insert(tokens.span(after - 1).end, " thread_local");
-        return;
+        return edits.replace(tokens.span(at), "thread_local");
     };
     let is_global = before.is_none();
     if is_global && !declared.insert(item.namespace.qualify(&tokens.text(start..end))) {
