@@ -65,7 +65,6 @@ pub fn source_form() -> Result<Form> {
 fn chosen() -> Result<&'static Result<&'static Clang, String>> {
     static CHOICE: OnceCell<Result<&'static Clang, String>> = OnceCell::new();
     CHOICE.get_or_try_init(|| match env::var_os(FIBERS_VARIABLE).unwrap_or_default() {
-        _ if env::var_os("OFFHAND_WARP").is_none() => Ok(Err("OFFHAND_WARP is not set".into())),
         value if value.is_empty() || value == "0" => Ok(Clang::find()?.map_err(String::from)),
         value if value == "1" => Ok(Err(format!("{FIBERS_VARIABLE} is 1"))),
         value => refuse!(InvalidArgument, "{FIBERS_VARIABLE} is {value:?}; set it to 0 or 1"),

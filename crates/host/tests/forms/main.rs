@@ -22,9 +22,6 @@ type Test = fn(Form) -> Result<()>;
 
 fn main() -> ExitCode {
     let warp = Clang::find().unwrap().map(|compiler| Form { compiler, is_warp: true });
-    let warp = warp.and_then(|form| {
-        std::env::var_os("OFFHAND_WARP").map(|_| form).ok_or("OFFHAND_WARP is not set")
-    });
     let plain = Ok(Form { compiler: kernel::plain_compiler().unwrap(), is_warp: false });
     let mut trials = Vec::new();
     for (prefix, form) in [("warp", warp), ("plain", plain)] {
