@@ -1,7 +1,8 @@
 //! The disk cache, as separate processes see it.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
@@ -27,11 +28,10 @@ fn succeeds(process: Child) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
 
-/// The one entry, and its inode, which changes whenever it is written.
-fn entry(cache: &Path) -> Outcome<(PathBuf, u64)> {
-    let entries: Vec<_> = fs::read_dir(cache)?.collect::<Result<_, _>>()?;
-    let [entry] = &entries[..] else { panic!("the cache has {entries:?}") };
-    Ok((entry.path(), entry.metadata()?.ino()))
+/// Each entry, and its inode, which changes whenever it is written.
+fn entries(cache: &Path) -> Outcome<BTreeMap<PathBuf, u64>> {
+    let all = fs::read_dir(cache)?.map(|entry| entry.map(|it| (it.path(), it.ino())));
+    Ok(all.collect::<Result<_, _>>()?)
 }
 
 cases! {
@@ -49,15 +49,18 @@ cases! {
         fs::write(&header, "#define ANSWER 1")?;
 
         [start(1, &cache)?, start(1, &cache)?].into_iter().for_each(succeeds);
-        let first = entry(&cache)?;
+        let first = entries(&cache)?;
+        assert!(!first.is_empty());
         succeeds(start(1, &cache)?);
-        assert_eq!(entry(&cache)?, first, "it was compiled again");
+        assert_eq!(entries(&cache)?, first, "it was compiled again");
 
-        let mut bytes = fs::read(&first.0)?;
-        bytes.truncate(bytes.len() / 2);
-        fs::write(&first.0, &bytes)?;
+        for path in first.keys() {
+            fs::write(path, &fs::read(path)?[..8])?;
+        }
         succeeds(start(1, &cache)?);
-        assert!(fs::read(&first.0)?.len() > bytes.len(), "it was not rebuilt");
+        for path in first.keys() {
+            assert!(fs::read(path)?.len() > 8, "it was not rebuilt");
+        }
 
         fs::write(&header, "#define ANSWER 2")?;
         succeeds(start(2, &cache)?);

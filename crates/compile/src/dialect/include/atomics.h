@@ -11,6 +11,12 @@ template <Scope S, class T> __OFFHAND_INLINE T swap_if(T* address, T expected, T
 #ifdef __OFFHAND_PLAIN__
   if (T seen = __atomic_load_n(address, __ATOMIC_RELAXED); seen != expected || seen == desired) poll();
 #endif
+#ifdef __OFFHAND_WARP__
+  // clang 14 has no instruction for this size.
+  if constexpr (sizeof(T) == 2)
+    asm volatile("atom.cas.b16 %0, [%1], %0, %2;" : "+h"(expected) : "l"(address), "h"(desired) : "memory");
+  else
+#endif
 #if defined(__OFFHAND_HOST__)
   __atomic_compare_exchange_n(address, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 #elif defined(__OFFHAND_AMD__)
