@@ -2,7 +2,7 @@
 namespace __fake {
 
 struct Parameter {
-  unsigned __bytes, __alignment, __is_pointer;
+  unsigned __bytes, __alignment, __points;
 };
 
 // The list ends at the first parameter of no bytes.
