@@ -36,7 +36,7 @@ extern "C" __global__ void offhand_copy_strided(Strided copy) {
     for (unsigned unit = blockIdx.x * blockDim.x + threadIdx.x; unit < copy.units; unit += step) {
         Address source = copy.source, destination = copy.destination;
         unsigned rest = unit;
-#pragma unroll
+#pragma unroll 5
         for (int axis = 0; axis < 5; axis++) {
             if (rest == 0) break;
             unsigned index = rest % copy.count[axis];
