@@ -123,6 +123,7 @@ fn what_nvrtc_refuses_is_refused(form: Form) -> Result<()> {
         ("__shared__ int s[20000]; s[t * 600] = 1; __syncthreads(); y[t] = s[*y];", "80000 bytes"),
         ("int a[blockDim.x]; a[t] = 1; y[t] = a[t];", "length array"),
         ("__shared__ int total = 5; y[t] = total;", "initializ"),
+        ("y[t] = only_on_the_host(t);", "only_on_the_host"),
     ] {
         let source = format!(
             "__host__ int only_on_the_host(int v) {{ return v + 1; }}
