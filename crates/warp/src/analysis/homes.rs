@@ -109,12 +109,12 @@ fn reads_and_writes(function: &Function, deferred: &Deferred<'_>) -> Function {
     plain
 }
 
-/// The first and last position of each value that lives across a stop, by the first, and the
-/// positions of the stops. An instruction reads, then stops, then writes.
-fn lives_across_stops(
-    function: &Function,
-    waits: &Waits,
-) -> Result<(Vec<(usize, usize, Value)>, Vec<usize>)> {
+/// The first and the last position at which a value is needed.
+type Life = (usize, usize, Value);
+
+/// The lives that cross a stop, in order, and the positions of the stops. An instruction reads,
+/// then stops, then writes.
+fn lives_across_stops(function: &Function, waits: &Waits) -> Result<(Vec<Life>, Vec<usize>)> {
     let live_in = live_in(function)?;
     let mut hulls = vec![(usize::MAX, 0, false); function.types.len()];
     let (mut position, mut stops) = (0, Vec::new());

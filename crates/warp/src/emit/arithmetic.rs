@@ -64,9 +64,10 @@ impl Writer {
 
     pub fn arithmetic(&mut self, op: Binary, a: &Term, b: &Term) -> Term {
         use Binary::*;
-        let is_zero_possible = ![a, b]
-            .iter()
-            .any(|it| it.constant().is_some_and(|bits| bits << 65 - it.kind.bits().max(2) != 0));
+        let is_not_zero = |it: &Term| {
+            it.constant().is_some_and(|bits| bits & (i64::MAX >> (64 - it.kind.bits())) != 0)
+        };
+        let is_zero_possible = !is_not_zero(a) && !is_not_zero(b);
         let is_float =
             matches!(op, FloatAdd | FloatSub | FloatMul | FloatDiv | FloatMin | FloatMax);
         let [a, b] = [a, b].map(|it| if is_float { self.as_float(it) } else { self.as_int(it) });
@@ -222,7 +223,7 @@ impl Writer {
             // LLVM's own saturating conversions go a lane at a time.
             Convert::FloatToInteger(sign) => {
                 let (least, most) =
-                    if sign == Signed { (-1 << bits - 1, !(-1 << bits - 1)) } else { (0, -1) };
+                    if sign == Signed { (-1 << (bits - 1), !(-1 << (bits - 1))) } else { (0, -1) };
                 let limit = 2f64.powi(bits as i32 - i32::from(sign == Signed));
                 let within =
                     self.convert(&format!("fpto{}i", prefix(sign)), &a, Element::Int(bits));

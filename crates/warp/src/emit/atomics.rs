@@ -210,7 +210,7 @@ impl Writer {
     pub fn fold(&mut self, op: Binary, all: &Term, mask: &Term) -> Term {
         let (name, identity) = combining(op).expect("only integers are folded");
         let (is_in, bits) = (self.predicates(mask), all.kind.bits());
-        let all = self.select(&is_in, all, &number(bits, identity >> 64 - bits));
+        let all = self.select(&is_in, all, &number(bits, identity >> (64 - bits)));
         self.call(int(bits), &format!("llvm.vector.reduce.{name}.{}", all.kind.suffix()), &[&all])
     }
 }

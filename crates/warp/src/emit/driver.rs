@@ -333,7 +333,8 @@ impl Emitter<'_> {
     }
 
     fn start_group(&mut self, group: &Term) {
-        let (record, all) = (self.record(group), number(64, (u64::MAX >> 64 - self.width) as i64));
+        let (record, all) =
+            (self.record(group), number(64, (u64::MAX >> (64 - self.width)) as i64));
         self.set_word(&record, field::WAIT, &number(32, Wait::Nothing as i64));
         self.set_word(&record, field::STOP, &number(32, 0));
         self.set_word(&record, field::MASK, &all);

@@ -10,7 +10,9 @@ mod pieces;
 mod scattered;
 mod stops;
 mod stretch;
+mod term;
 mod values;
+mod vectors;
 mod warp;
 mod writer;
 

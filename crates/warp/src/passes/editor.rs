@@ -16,6 +16,8 @@ struct Facts {
     definition: Option<(Op, Values)>,
     /// How many of its lowest bits are known to be 0.
     zeros: u32,
+    /// It is no more than this, taken as unsigned.
+    most: u64,
     is_varying: bool,
 }
 
@@ -45,7 +47,7 @@ pub fn rewrite(
     let values = || (0..function.types.len() as u32).map(Value);
     let facts = values().zip(fold::low_zeros_of_all(function)).map(|(value, zeros)| {
         let is_varying = lanes.is_none_or(|lanes| lanes.is_varying(value));
-        Facts { block: BlockId::ENTRY, definition: None, zeros, is_varying }
+        Facts { block: BlockId::ENTRY, definition: None, zeros, most: u64::MAX, is_varying }
     });
     let (facts, replacements) = (facts.collect(), values().collect());
     let mut editor = Editor {
@@ -101,14 +103,20 @@ impl Editor<'_> {
         for (index, result) in inst.results.iter().enumerate() {
             let is_varying = varies(&inst, index, |it| self.is_varying(it));
             self.facts[result.index()] =
-                Facts { block: self.block, definition: None, zeros: 0, is_varying };
+                Facts { block: self.block, definition: None, zeros: 0, most: u64::MAX, is_varying };
         }
         self.function[self.block].insts.push(inst);
     }
 
     /// An instruction that is not pure, with new results.
     pub fn inst(&mut self, op: Op, args: &[Value], results: &[Type]) -> Values {
-        let unknown = Facts { block: self.block, definition: None, zeros: 0, is_varying: true };
+        let unknown = Facts {
+            block: self.block,
+            definition: None,
+            zeros: 0,
+            most: u64::MAX,
+            is_varying: true,
+        };
         self.facts.extend(results.iter().map(|_| unknown.clone()));
         let results: Values = results.iter().map(|kind| self.function.value(*kind)).collect();
         self.keep(Inst::new(op, args, &results));
@@ -131,6 +139,11 @@ impl Editor<'_> {
     /// How many of a value's lowest bits are known to be 0.
     pub fn zeros(&self, value: Value) -> u32 {
         self.facts[value.index()].zeros
+    }
+
+    /// What a value is known not to exceed, taken as unsigned.
+    pub fn most(&self, value: Value) -> u64 {
+        self.facts[value.index()].most.min(self.type_of(value).unsigned(u64::MAX))
     }
 
     pub fn is_varying(&self, value: Value) -> bool {
@@ -161,11 +174,13 @@ impl Compute for Editor<'_> {
         let value = self.function.value(kind);
         let inst = Inst::new(op, args, &[value]);
         let zeros = fold::low_zeros(op, args, |it| self.zeros(it), |it| self.bits(it));
+        let most = fold::most(self, op, args).unwrap_or(u64::MAX);
         let is_varying = varies(&inst, 0, |it| self.is_varying(it));
         self.facts.push(Facts {
             block,
             definition: Some((op, inst.args.clone())),
             zeros,
+            most,
             is_varying,
         });
         self.function[block].insts.push(inst);

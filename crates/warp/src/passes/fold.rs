@@ -1,6 +1,7 @@
 //! What can be worked out about integer arithmetic before it runs.
 
 use super::editor::Editor;
+use super::groups::MOST_THREADS;
 use crate::ir::Binary::*;
 use crate::ir::Sign::*;
 use crate::ir::*;
@@ -55,6 +56,9 @@ pub fn simpler(e: &mut Editor<'_>, op: Op, args: &[Value], kind: Type) -> Option
     match (op, args) {
         (Op::Copy, &[a]) => Some(a),
         (Op::Binary(op), &[a, b]) => binary(e, op, a, b),
+        (Op::Compare(Compare::Less(Unsigned)), &[a, b]) if e.most(a) < e.bits(b)? => {
+            Some(e.constant(kind, 1))
+        }
         (Op::Select, &[_, yes, no]) if yes == no => Some(yes),
         (Op::Select, &[condition, yes, no]) => Some([no, yes][e.bits(condition)? as usize]),
         (Op::Part(0), &[a]) if e.type_of(a) == kind => Some(a),
@@ -87,6 +91,11 @@ fn binary(e: &mut Editor<'_>, op: Binary, a: Value, b: Value) -> Option<Value> {
         (Mul | And, Some(0)) => b,
         (And, Some(bits)) if bits == ones => a,
         (And, Some(bits)) if bits.unbounded_shr(e.zeros(a)) == 0 => e.constant(kind, 0),
+        (Shr(_), Some(count))
+            if e.most(a) <= ones >> 1 && e.most(a).unbounded_shr(count as u32) == 0 =>
+        {
+            e.constant(kind, 0)
+        }
         (And | Or, _) if a == b => a,
         (Sub, Some(bits)) => e.binary_with(Add, a, bits.wrapping_neg()),
         (Div(Unsigned), Some(bits)) if bits.is_power_of_two() => {
@@ -114,6 +123,27 @@ fn part(e: &mut Editor<'_>, byte: u8, of: Value, kind: Type) -> Option<Value> {
         Op::Convert(Convert::Extend(sign)) if byte == 0 => Some(e.resize(sign, args[0], kind)),
         Op::Join if byte % bytes + kind.bytes() as u8 <= bytes => {
             Some(e.op(Op::Part(byte % bytes), &[args[usize::from(byte / bytes)]], kind))
+        }
+        _ => None,
+    }
+}
+
+/// What an operation's result cannot exceed, if that is known. A bound that is too large for its
+/// type says nothing, as is right if the operation can wrap.
+pub fn most(e: &Editor<'_>, op: Op, args: &[Value]) -> Option<u64> {
+    let is_positive = |value: Value| e.most(value) <= e.type_of(value).unsigned(u64::MAX) >> 1;
+    match (op, args) {
+        (Op::Const(bits), _) => Some(bits),
+        (Op::Input(Input::Group), _) => Some((MOST_THREADS - 1).into()),
+        (Op::Binary(Add | Or), &[a, b]) => e.most(a).checked_add(e.most(b)),
+        (Op::Binary(Mul), &[a, b]) => e.most(a).checked_mul(e.most(b)),
+        (Op::Binary(And), &[a, b]) => Some(e.most(a).min(e.most(b))),
+        (Op::Binary(Shl), &[a, b]) => e.most(a).checked_mul(1u64.checked_shl(e.bits(b)? as u32)?),
+        (Op::Binary(Shr(sign)), &[a, b]) if sign == Unsigned || is_positive(a) => {
+            Some(e.most(a).unbounded_shr(e.bits(b)? as u32))
+        }
+        (Op::Convert(Convert::Extend(sign)), &[a]) if sign == Unsigned || is_positive(a) => {
+            Some(e.most(a))
         }
         _ => None,
     }

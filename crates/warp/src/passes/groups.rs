@@ -7,7 +7,7 @@ use crate::ir::*;
 use crate::{Target, Vectors};
 
 pub const WARP: u32 = 32;
-const MOST_THREADS: u32 = 1024;
+pub const MOST_THREADS: u32 = 1024;
 /// Operations.
 const SMALL: usize = 200;
 

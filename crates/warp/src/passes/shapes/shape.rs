@@ -110,7 +110,7 @@ impl Shape {
             let number = |lane: &usize| self.pattern[*lane];
             let (low, high) = (lanes.clone().min_by_key(number)?, lanes.max_by_key(number)?);
             let span = self.pattern[high].abs_diff(self.pattern[low]);
-            (span < 1 << self.kind.bits() - 1 >> 1).then_some((low, high, span))
+            (span < self.kind.unsigned(u64::MAX) / 4).then_some((low, high, span))
         };
         self.starts(segments).map(of).collect()
     }

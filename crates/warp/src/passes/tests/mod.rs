@@ -76,11 +76,9 @@ fn calls_that_double_at_each_level_do_not_double_the_code() {
 
 #[test]
 fn a_counter_is_uniform_in_its_loop_and_varying_after_it() {
-    let body = format!(
-        "mov.u32 %r2, 0; L: st.global.u32 [%d0], %r2; add.u32 %r2, %r2, 1;
-        setp.lt.u32 %p0, %r2, %r1; @%p0 bra L; st.global.u32 [%d0], %r2;"
-    );
-    let (Kernel { function, .. }, lanes) = compiled([64, 1, 1], &body);
+    let body = "mov.u32 %r2, 0; L: st.global.u32 [%d0], %r2; add.u32 %r2, %r2, 1;
+        setp.lt.u32 %p0, %r2, %r1; @%p0 bra L; st.global.u32 [%d0], %r2;";
+    let (Kernel { function, .. }, lanes) = compiled([64, 1, 1], body);
     let all = function.insts().filter(|inst| matches!(inst.op, Op::Store(..)));
     assert_eq!(Vec::from_iter(all.map(|inst| lanes.is_varying(inst.args[1]))), [false, true]);
 }

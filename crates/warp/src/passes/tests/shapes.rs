@@ -23,6 +23,8 @@ fn expression(b: &mut Builder<'_>, rng: &mut Rng, kind: Type, depth: u32) -> Val
         0 | 1 => b.constant(kind, number(rng)),
         shifts => {
             let argument = b.op(Op::Argument { index: rng.u32(..ARGUMENTS), offset: 0 }, &[], kind);
+            let argument =
+                b.binary_with(And, argument, [u64::MAX, u64::MAX >> rng.u32(..64)][rng.usize(..2)]);
             b.binary_with(Shl, argument, if shifts == 2 { 0 } else { rng.u64(..9) })
         }
     };
