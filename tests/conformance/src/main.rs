@@ -13,6 +13,7 @@ mod dlpack;
 mod interop;
 mod kernel;
 mod memory;
+mod ptx;
 mod stream;
 mod transfer;
 
