@@ -19,6 +19,8 @@ mod rounding;
 mod special;
 mod step;
 mod tensor;
+#[cfg(test)]
+mod tests;
 mod video;
 mod warp;
 

@@ -136,7 +136,7 @@ cases! {
             let text = instruction(&format!("selp.{kind}"), &[bits, bits, bits, 1]);
             table.add(text, |[a, b, c]| if c & 1 == 1 { a } else { b }.into());
         }
-        let is_less = |a, b| (a as i32) < b as i32;
+        fn is_less(a: u64, b: u64) -> bool { (a as i32) < b as i32 }
         table.add("setp.lt.and.s32 t1|d1, a32, b32, !c1;", |[a, b, c]| (!is_less(a, b) && c & 1 == 0).into());
         table.add("setp.lt.or.s32 d1, a32, b32, c1;", |[a, b, c]| (is_less(a, b) || c & 1 == 1).into());
         table.add("set.lt.xor.u32.s32 d32, a32, b32, c1;", |[a, b, c]| -i128::from(is_less(a, b) ^ (c & 1 == 1)));

@@ -37,7 +37,7 @@ fn call(table: &mut Table, name: &str, widths: &[u32]) -> String {
 }
 
 fn check(device: &Device, kind: &str) -> Outcome {
-    if device.id().backend != offhand::Backend::Host {
+    if device.id().backend != offhand::BackendKind::Host {
         return Err(Skip("a GPU's driver has no math library").into());
     }
     let (mut table, format, bits) = (Table::default(), Format::named(kind), width(kind));

@@ -13,14 +13,14 @@ mod warps;
 
 use std::fmt::Write;
 
-use offhand::{Backend, Device, Image, Launch, Module};
+use offhand::{BackendKind, Device, Image, Launch, Module};
 
 use crate::harness::{Outcome, Skip};
 
 /// Loads PTX for a compute capability such as 80, or skips the case.
 fn load(device: &Device, capability: u32, text: &str) -> Outcome<Module> {
     let own = device.info().architecture.strip_prefix("sm_").and_then(|it| it.parse::<u32>().ok());
-    if device.id().backend == Backend::Rocm || own.is_some_and(|own| own < capability) {
+    if device.id().backend == BackendKind::Rocm || own.is_some_and(|own| own < capability) {
         return Err(Skip("the device does not run this PTX").into());
     }
     let version = if capability > 80 { "8.2" } else { "7.8" };

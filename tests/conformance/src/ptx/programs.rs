@@ -119,7 +119,7 @@ cases! {
     }
 
     fn an_unknown_instruction_fails_only_its_kernel(device) {
-        if device.id().backend != offhand::Backend::Host {
+        if device.id().backend != offhand::BackendKind::Host {
             return Err(Skip("a GPU's driver compiles a whole module").into());
         }
         let module = load(device, 80, &(kernel("bad", "wgmma.fence.sync;") + &kernel("good", "st.u8 [data], 9;")))?;
