@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use offhand_core::{Result, refuse};
 
 use crate::ptx::{
-    Initial, Instruction, Module, Operand, Space, Statement, Symbol, Variable, damaged,
+    Initial, Instruction, MOST_STATEMENTS, Module, Operand, Space, Statement, Symbol, Variable,
+    damaged, too_many_statements,
 };
 
 /// The most shared memory that a kernel may declare. A device's own limit is far lower.
@@ -110,13 +111,17 @@ impl<'a> Reach<'a> {
         };
         let (mut bodies, mut places, mut indirect) = (Vec::new(), HashMap::new(), None);
         let (mut waiting, mut outside) = (vec![index], Vec::new());
-        let (mut has_reduction, mut counted_barriers) = (false, 0);
+        let (mut has_reduction, mut counted_barriers, mut statements) = (false, 0, 0);
         while let Some(index) = waiting.pop() {
             let function = &module.functions[index];
             if !function.is_defined() || places.contains_key(&index) {
                 continue;
             }
             let body = module.body(function)?;
+            statements += body.len();
+            if statements > MOST_STATEMENTS {
+                return Err(too_many_statements(function.line));
+            }
             for instruction in instructions(&body) {
                 match callee(instruction).map(|name| module.symbol(name)) {
                     Some(Some(Symbol::Function(index))) => waiting.push(index),

@@ -22,12 +22,15 @@ fn compile(text: &str, block: Option<[u32; 3]>) -> Result<()> {
 }
 
 fn kernel(body: &str) -> String {
-    format!("{HEAD}.entry k(.param .u32 n) {{ .reg .b32 %r<9>; .reg .b64 %d; .reg .pred %p;\n{body} }}")
+    format!(
+        "{HEAD}.entry k(.param .u32 n) {{ .reg .b32 %r<9>; .reg .b64 %d; .reg .pred %p;\n{body} }}"
+    )
 }
 
 #[test]
 fn a_refusal_names_the_instruction_and_its_line() {
-    let error = compile(&(kernel(".loc 1 7 0\nnew.b32 %r1;") + ".file 1 \"a.cu\""), None).unwrap_err();
+    let error =
+        compile(&(kernel(".loc 1 7 0\nnew.b32 %r1;") + ".file 1 \"a.cu\""), None).unwrap_err();
     let expected = "line 6 (a.cu:7): new.b32 cannot run on the CPU: the instruction is not known";
     assert_eq!(error.message(), expected);
     for (body, cause) in [
@@ -54,7 +57,8 @@ fn a_refusal_names_the_instruction_and_its_line() {
 
 #[test]
 fn a_register_costs_nothing_until_it_is_used() {
-    let module = Module::parse(&kernel(".reg .b32 %x<4000000000>; mov.b32 %x3999999999, 1;")).unwrap();
+    let module =
+        Module::parse(&kernel(".reg .b32 %x<4000000000>; mov.b32 %x3999999999, 1;")).unwrap();
     assert!(super::lower(&module, "k").unwrap()[0].types.len() < 10);
 }
 
@@ -81,7 +85,8 @@ fn mutate(words: &[&str], rng: &mut fastrand::Rng) -> String {
     };
     for _ in 0..rng.u32(1..4) {
         let at = rng.usize(..words.len());
-        let (line, other) = (words[at..].iter().take_while(|it| **it != "\n").count(), rng.usize(..words.len()));
+        let (line, other) =
+            (words[at..].iter().take_while(|it| **it != "\n").count(), rng.usize(..words.len()));
         match rng.u32(..10) {
             0 => changed[at] = odd[rng.usize(..odd.len())],
             1 if kind(at).2 => changed[at] = odd[rng.usize(..11)],
@@ -124,7 +129,10 @@ fn damaged_text_never_panics() {
         }
     }
     assert!(panics.is_empty(), "{panics:#?}");
-    assert!(outcomes.iter().all(|count| *count > rounds / 20), "{outcomes:?} were refused and taken");
+    assert!(
+        outcomes.iter().all(|count| *count > rounds / 20),
+        "{outcomes:?} were refused and taken"
+    );
     for end in (0..SAMPLE.len()).step_by(7) {
         _ = Module::parse(&SAMPLE[..end]);
     }

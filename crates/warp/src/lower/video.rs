@@ -48,8 +48,11 @@ impl<'a> Operation<'a> {
     }
 }
 
-/// An operand without its selector, and the selector's width and digits: 8 and `[0, 1]` for `.b10`.
-fn selected<'a>(step: &Step<'a>, at: usize) -> Lowered<(Operand<'a>, Option<(u32, Vec<u32>)>)> {
+/// A width and some digits: 8 and `[0, 1]` for `.b10`.
+type Selector = (u32, Vec<u32>);
+
+/// An operand without its selector, and the selector.
+fn selected<'a>(step: &Step<'a>, at: usize) -> Lowered<(Operand<'a>, Option<Selector>)> {
     let (name, selector) = match step.operand(at)? {
         Operand::Part(name, selector) if selector.len() > 1 => (name, selector),
         operand => return Ok((operand.clone(), None)),

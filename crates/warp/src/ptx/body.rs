@@ -5,7 +5,9 @@ use std::fmt;
 use offhand_core::{Error, Result};
 
 use super::tokens::{Token, Tokens};
-use super::{Constant, Function, MOST_DEPTH, Module, Variable};
+use super::{
+    Constant, Function, MOST_DEPTH, MOST_STATEMENTS, Module, Variable, too_many_statements,
+};
 
 /// A statement, or a brace that opens or closes a scope.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,6 +108,9 @@ impl Module {
         let (mut statements, mut location, mut depth) = (Vec::new(), None, 0);
         loop {
             match tokens.token {
+                _ if statements.len() > MOST_STATEMENTS => {
+                    return Err(too_many_statements(tokens.line));
+                }
                 Token::Mark(b'{') if depth == MOST_DEPTH => {
                     return Err(tokens.error(format_args!("braces are nested over {depth} deep")));
                 }

@@ -20,6 +20,8 @@ pub use variable::{Class, Initial, Space, Type, Variable};
 
 /// The longest text that is read.
 pub const MOST_TEXT_BYTES: usize = 1 << 30;
+/// The most statements that a function, or a kernel with the functions that it reaches, may have.
+pub const MOST_STATEMENTS: usize = 1 << 22;
 /// How deep braces, expressions and arrays may be nested.
 pub const MOST_DEPTH: usize = 128;
 
@@ -242,6 +244,10 @@ impl Module {
 /// An error in the text at a line.
 pub(crate) fn damaged(line: u32, cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidImage, format!("line {line}: {cause}"))
+}
+
+pub(crate) fn too_many_statements(line: u32) -> Error {
+    damaged(line, format_args!("a kernel has over {MOST_STATEMENTS} statements"))
 }
 
 fn defined_twice(name: &str, line: u32) -> Error {

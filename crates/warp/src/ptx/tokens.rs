@@ -6,6 +6,9 @@ use offhand_core::{Error, Result};
 
 use super::damaged;
 
+/// The most memory that a list may take: a million operands. An initializer's values take none.
+const MOST_LIST_BYTES: usize = 64 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Token<'a> {
     Name(&'a str),
@@ -242,6 +245,9 @@ impl<'a> Tokens<'a> {
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.eat(b',')? {
+            if items.len() * size_of::<T>() > MOST_LIST_BYTES {
+                return Err(self.error("a list is too long"));
+            }
             items.push(item(self)?);
         }
         Ok(items)

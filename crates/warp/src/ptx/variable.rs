@@ -3,7 +3,7 @@
 use offhand_core::Result;
 
 use super::tokens::{Span, Token, Tokens};
-use super::{Constant, MOST_DEPTH, Module, damaged};
+use super::{Constant, MOST_DEPTH, MOST_STATEMENTS, Module, damaged, too_many_statements};
 
 /// How the bits of a type are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -234,6 +234,9 @@ impl<'a> Tokens<'a> {
     pub(super) fn variables(&mut self, is_extern: bool) -> Result<Vec<Variable>> {
         let mut variables = vec![self.variable(is_extern)?];
         while self.eat(b',')? {
+            if variables.len() > MOST_STATEMENTS {
+                return Err(too_many_statements(self.line));
+            }
             let first = &variables[0];
             let like = Variable { name: String::new(), extents: Vec::new(), ..*first };
             variables.push(self.declarator(like)?);

@@ -26,7 +26,9 @@ fn extract(kind: &str, a: u64, start: u64, length: u64) -> i128 {
 /// `pick` says which of the eight bytes goes to each place, and with 8 added, its sign.
 fn permute(a: u64, b: u64, pick: impl Fn(u64) -> u64) -> i128 {
     let both = b << 32 | a & 0xffff_ffff;
-    from_bits(32, |at| bit(both, pick(at / 8) % 8 * 8 + if pick(at / 8) & 8 == 0 { at % 8 } else { 7 }))
+    from_bits(32, |at| {
+        bit(both, pick(at / 8) % 8 * 8 + if pick(at / 8) & 8 == 0 { at % 8 } else { 7 })
+    })
 }
 
 cases! {

@@ -23,13 +23,19 @@ fn whole(mode: &str, value: f64) -> f64 {
 
 /// The conversions from a float's type. Those of `bf16` need compute capability 9.0.
 fn from_float(device: &offhand::Device, from: &str) -> Outcome {
-    let (mut table, source) = (Table { is_hopper: from == "bf16", ..Table::default() }, Format::named(from));
+    let (mut table, source) =
+        (Table { is_hopper: from == "bf16", ..Table::default() }, Format::named(from));
     for mode in MODES {
-        let is_tried = |to: &&str| (mode == "rz" || width(to) == 32) && (from != "bf16" || width(to) > 8);
+        let is_tried =
+            |to: &&str| (mode == "rz" || width(to) == 32) && (from != "bf16" || width(to) > 8);
         for to in INTEGERS.into_iter().filter(is_tried) {
-            table.add(convert(&format!(".{mode}i"), to, from), move |[a, ..]| match source.value(a) {
-                a if a.is_nan() && (from == "f64" || width(to) == 64) => number(to, 1 << (width(to) - 1)),
-                a => clamp(to, whole(mode, a) as i128),
+            table.add(convert(&format!(".{mode}i"), to, from), move |[a, ..]| {
+                match source.value(a) {
+                    a if a.is_nan() && (from == "f64" || width(to) == 64) => {
+                        number(to, 1 << (width(to) - 1))
+                    }
+                    a => clamp(to, whole(mode, a) as i128),
+                }
             });
         }
         table.near(convert(&format!(".{mode}i"), from, from), from, 0, move |[a, ..], _| {
@@ -38,9 +44,13 @@ fn from_float(device: &offhand::Device, from: &str) -> Outcome {
     }
     for to in ["f16", "f32", "f64"] {
         let is_narrowing = Format::named(to).bits() < source.bits();
-        let modifiers = if is_narrowing { &[".rn", ".rz", ".rm", ".rp", ".rn.sat"][..] } else { &["", ".sat"] };
-        for modifiers in modifiers.iter().filter(|it| from != "bf16" || it.is_empty() && to != "f16") {
-            let (target, mode) = (Format::named(to), if is_narrowing { &modifiers[1..3] } else { "rn" });
+        let modifiers =
+            if is_narrowing { &[".rn", ".rz", ".rm", ".rp", ".rn.sat"][..] } else { &["", ".sat"] };
+        for modifiers in
+            modifiers.iter().filter(|it| from != "bf16" || it.is_empty() && to != "f16")
+        {
+            let (target, mode) =
+                (Format::named(to), if is_narrowing { &modifiers[1..3] } else { "rn" });
             table.near(convert(modifiers, to, from), to, 0, move |[a, ..], _| {
                 clamped(modifiers, target, target.encode(mode, source.value(a)))
             });
@@ -61,8 +71,14 @@ fn eight_bit_value(kind: &str, bits: u64) -> f64 {
 /// By a search for the nearest finite one.
 fn to_eight_bits(kind: &str, value: f64) -> u64 {
     let finite = (0..0x7f).filter(|bits| eight_bit_value(kind, *bits).is_finite());
-    let miss = |bits: &u64| ((eight_bit_value(kind, *bits) - value.abs().min(1e6)).abs().to_bits(), bits & 1);
-    if value.is_nan() { 0x7f } else { finite.min_by_key(miss).unwrap() | u64::from(value.is_sign_negative()) << 7 }
+    let miss = |bits: &u64| {
+        ((eight_bit_value(kind, *bits) - value.abs().min(1e6)).abs().to_bits(), bits & 1)
+    };
+    if value.is_nan() {
+        0x7f
+    } else {
+        finite.min_by_key(miss).unwrap() | u64::from(value.is_sign_negative()) << 7
+    }
 }
 
 cases! {

@@ -28,7 +28,8 @@ impl Exact {
 
     /// Of a finite number.
     pub fn of(value: f64) -> Self {
-        let (exponent, fraction) = (value.to_bits() >> 52 & 0x7ff, value.to_bits() & ((1 << 52) - 1));
+        let (exponent, fraction) =
+            (value.to_bits() >> 52 & 0x7ff, value.to_bits() & ((1 << 52) - 1));
         let size = u128::from(fraction | u64::from(exponent > 0) << 52);
         Self { is_negative: value.is_sign_negative(), size, power: exponent.max(1) as i32 - 1075 }
     }
@@ -42,7 +43,9 @@ impl Exact {
 
     /// Its size in units of 2 to a power, rounded to odd.
     fn units(self, power: i32) -> u128 {
-        let Ok(shift) = u32::try_from(power - self.power) else { return self.size << (self.power - power) };
+        let Ok(shift) = u32::try_from(power - self.power) else {
+            return self.size << (self.power - power);
+        };
         let kept = self.size.unbounded_shr(shift);
         kept | u128::from(kept.unbounded_shl(shift) != self.size)
     }
@@ -58,7 +61,8 @@ impl Exact {
         let signed = |it: Self| it.units(power) as i128 * if it.is_negative { -1 } else { 1 };
         let mut sum = Self { power, ..Self::integer(signed(a) + signed(b)) };
         if sum.size == 0 {
-            sum.is_negative = if a.is_negative == b.is_negative { a.is_negative } else { mode == "rm" };
+            sum.is_negative =
+                if a.is_negative == b.is_negative { a.is_negative } else { mode == "rm" };
         }
         sum
     }
@@ -169,7 +173,10 @@ impl Format {
         edges.extend(edges.clone().iter().map(|it| it | 1 << (self.bits() - 1)));
         edges.push(self.encode("rn", f64::NAN));
         let random = |rng: &mut fastrand::Rng| {
-            let bits = super::low(self.bits(), rng.u64(..) & !0 << (rng.u32(..2) * rng.u32(..self.fraction)));
+            let bits = super::low(
+                self.bits(),
+                rng.u64(..) & !0 << (rng.u32(..2) * rng.u32(..self.fraction)),
+            );
             let exponent = match rng.u32(..8) {
                 0 | 1 => bits & self.infinity(),
                 2 => unit * rng.u64(..3),

@@ -10,7 +10,13 @@ use crate::harness::Outcome;
 impl<'a> Table<'a> {
     /// A snippet that gives a float of a type, or two. The model gets the inputs and which half is
     /// wanted, and the result may be so many steps from what it gives.
-    pub(super) fn near(&mut self, text: String, kind: &str, steps: u64, model: impl Fn([u64; 3], u32) -> u64 + 'a) {
+    pub(super) fn near(
+        &mut self,
+        text: String,
+        kind: &str,
+        steps: u64,
+        model: impl Fn([u64; 3], u32) -> u64 + 'a,
+    ) {
         let (format, halves) = (Format::named(kind), 1 + u32::from(kind.ends_with("x2")));
         self.judged(text, move |input, found| {
             (0..halves).find_map(|half| {
@@ -22,12 +28,23 @@ impl<'a> Table<'a> {
     }
 
     /// An instruction whose result and `count` sources have one type. It heeds `.ftz`, `.sat` and `.relu`.
-    fn real(&mut self, name: &str, kind: &str, count: usize, steps: u64, model: impl Fn([f64; 3]) -> u64 + 'a) {
+    fn real(
+        &mut self,
+        name: &str,
+        kind: &str,
+        count: usize,
+        steps: u64,
+        model: impl Fn([f64; 3]) -> u64 + 'a,
+    ) {
         let (format, name) = (Format::named(kind), name.to_string());
         let text = instruction(&format!("{name}.{kind}"), &vec![width(kind); count + 1]);
         self.near(text, kind, steps, move |input, half| {
             let flush = |bits| if name.contains(".ftz") { format.flushed(bits) } else { bits };
-            clamped(&name, format, flush(model(input.map(|it| format.value(flush(it >> (16 * half)))))))
+            clamped(
+                &name,
+                format,
+                flush(model(input.map(|it| format.value(flush(it >> (16 * half)))))),
+            )
         });
     }
 }
@@ -74,14 +91,28 @@ fn common<'a>(table: &mut Table<'a>, kind: &'a str, flush: &str) {
         table.real(&name, kind, count, 0, move |[a, b, _]| format.encode("rn", model(a, b)));
     };
     fn least(a: f64, b: f64) -> f64 {
-        if a == b && b.is_sign_negative() { b } else if a == b { a } else { a.min(b) }
+        if a == b && b.is_sign_negative() {
+            b
+        } else if a == b {
+            a
+        } else {
+            a.min(b)
+        }
     }
     add("abs#", 1, |a, _| a.abs());
     add("neg#", 1, |a, _| -a);
     add("min#", 2, least);
     add("max#", 2, |a, b| -least(-a, -b));
     if kind != "f64" {
-        add("min#.NaN", 2, |a, b| if b.is_nan() { b } else if a.is_nan() { a } else { least(a, b) });
+        add("min#.NaN", 2, |a, b| {
+            if b.is_nan() {
+                b
+            } else if a.is_nan() {
+                a
+            } else {
+                least(a, b)
+            }
+        });
     }
 }
 
@@ -95,11 +126,15 @@ fn comparisons<'a>(table: &mut Table<'a>, kind: &'a str) {
 
 fn wide(device: &offhand::Device, kind: &str) -> Outcome {
     let (mut table, format, bits) = (Table::default(), Format::named(kind), width(kind));
-    for (name, count) in [("add", 2), ("sub", 2), ("mul", 2), ("div", 2), ("rcp", 1), ("sqrt", 1), ("fma", 3)] {
+    for (name, count) in
+        [("add", 2), ("sub", 2), ("mul", 2), ("div", 2), ("rcp", 1), ("sqrt", 1), ("fma", 3)]
+    {
         let saturated = if matches!(name, "add" | "mul" | "fma") { ".sat" } else { ".ftz" };
         let more = [("rn", ".ftz"), ("rz", saturated)].into_iter().filter(|_| kind == "f32");
         for (mode, end) in MODES.map(|mode| (mode, "")).into_iter().chain(more) {
-            table.real(&format!("{name}.{mode}{end}"), kind, count, 0, move |it| ieee(name, format, mode, it));
+            table.real(&format!("{name}.{mode}{end}"), kind, count, 0, move |it| {
+                ieee(name, format, mode, it)
+            });
         }
     }
     table.real("mad.rn", kind, 3, 0, move |it| ieee("fma", format, "rn", it));
@@ -121,7 +156,9 @@ fn wide(device: &offhand::Device, kind: &str) -> Outcome {
         common(&mut table, kind, ".ftz");
         let value = |it| SINGLE.value(SINGLE.flushed(it));
         table.add("setp.lt.ftz.f32 d1, a32, b32;", move |[a, b, _]| (value(a) < value(b)).into());
-        table.add("slct.ftz.b32.f32 d32, b32, c32, a32;", move |[a, b, c]| if value(a) >= 0.0 { b } else { c }.into());
+        table.add("slct.ftz.b32.f32 d32, b32, c32, a32;", move |[a, b, c]| {
+            if value(a) >= 0.0 { b } else { c }.into()
+        });
     }
     table.real("rsqrt.approx", kind, 1, 2, move |[a, ..]| format.encode("rn", a.sqrt().recip()));
     table.check(device, &format.inputs())
@@ -134,7 +171,9 @@ fn narrow(device: &offhand::Device, kinds: [&str; 2]) -> Outcome {
     for kind in kinds {
         for (name, count) in [("add", 2), ("sub", 2), ("mul", 2), ("fma", 3)] {
             for end in ["", ".ftz", ".sat"].into_iter().take(if is_half { 3 } else { 1 }) {
-                table.real(&format!("{name}.rn{end}"), kind, count, 0, move |it| ieee(name, format, "rn", it));
+                table.real(&format!("{name}.rn{end}"), kind, count, 0, move |it| {
+                    ieee(name, format, "rn", it)
+                });
             }
         }
         table.real("fma.rn.relu", kind, 3, 0, move |it| ieee("fma", format, "rn", it));
@@ -144,7 +183,9 @@ fn narrow(device: &offhand::Device, kinds: [&str; 2]) -> Outcome {
         common(&mut table, kind, "");
     }
     comparisons(&mut table, kinds[0]);
-    let (pair, is_less) = (kinds[1], move |[a, b, _]: [u64; 3], at: u32| format.value(a >> at) < format.value(b >> at));
+    let (pair, is_less) = (kinds[1], move |[a, b, _]: [u64; 3], at: u32| {
+        format.value(a >> at) < format.value(b >> at)
+    });
     table.add(format!("setp.lt.{pair} t1|d1, a32, b32;"), move |it| is_less(it, 16).into());
     for (result, truth) in [("u32", 0xffff), (pair, format.encode("rn", 1.0))] {
         table.add(format!("set.lt.{result}.{pair} d32, a32, b32;"), move |it| {

@@ -7,13 +7,15 @@ use super::exact::{DOUBLE, Format};
 use super::{Table, width};
 use crate::harness::{Outcome, Skip};
 
+/// A name, how many arguments it has, its bounds for singles and doubles, and its value.
+type Function = (&'static str, usize, [u64; 2], fn([f64; 3]) -> f64);
+
 macro_rules! functions {
     ($($name:ident($($argument:ident)*) $single:literal $double:literal),*) => {
         unsafe extern "C" {
             $(safe fn $name($($argument: f64),*) -> f64;)*
         }
-        /// Each name, how many arguments it has, its bounds for singles and doubles, and its value.
-        const FUNCTIONS: &[(&str, usize, [u64; 2], fn([f64; 3]) -> f64)] = &[$(
+        const FUNCTIONS: &[Function] = &[$(
             (stringify!($name), [$(stringify!($argument)),*].len(), [$single, $double], |[$($argument,)* ..]| $name($($argument),*))
         ),*];
     };
@@ -30,8 +32,10 @@ functions! {
 /// Declares a function, and gives a snippet that calls it. The widths start with the result's.
 fn call(table: &mut Table, name: &str, widths: &[u32]) -> String {
     let (result, arguments) = (widths[0], ["a", "b", "c"].iter().zip(&widths[1..]));
-    let formals = Vec::from_iter(arguments.clone().map(|(letter, bits)| format!(".reg .b{bits} {letter}")));
-    table.head += &format!(".extern .func (.reg .b{result} r) __nv_{name}({});\n", formals.join(", "));
+    let formals =
+        Vec::from_iter(arguments.clone().map(|(letter, bits)| format!(".reg .b{bits} {letter}")));
+    table.head +=
+        &format!(".extern .func (.reg .b{result} r) __nv_{name}({});\n", formals.join(", "));
     let actuals = Vec::from_iter(arguments.map(|(letter, bits)| format!("{letter}{bits}")));
     format!("call (d{result}), __nv_{name}, ({});", actuals.join(", "))
 }
@@ -55,7 +59,10 @@ fn check(device: &Device, kind: &str) -> Outcome {
         (0.0, _) => b & 1 << (bits - 1) | 1,
         (x, y) => a.wrapping_add_signed(if (x < y) == (x > 0.0) { 1 } else { -1 }),
     });
-    let text = format!("bfe.s32 b32, b32, 0, 12; {}", call(&mut table, &format!("ldexp{suffix}"), &[bits, bits, 32]));
+    let text = format!(
+        "bfe.s32 b32, b32, 0, 12; {}",
+        call(&mut table, &format!("ldexp{suffix}"), &[bits, bits, 32])
+    );
     table.near(text, kind, 0, move |[a, b, _], _| {
         unsafe extern "C" {
             safe fn ldexp(x: f64, power: i32) -> f64;

@@ -26,7 +26,9 @@ fn load(device: &Device, capability: u32, text: &str) -> Outcome<Module> {
     let version = if capability > 80 { "8.2" } else { "7.8" };
     let text = format!(".version {version}\n.target sm_{capability}\n.address_size 64\n{text}");
     match unsafe { device.load(&Image::new(text)?) } {
-        Err(error) if error.to_string().contains("needs clang") => Err(Skip("there is no clang").into()),
+        Err(error) if error.to_string().contains("needs clang") => {
+            Err(Skip("there is no clang").into())
+        }
         loaded => Ok(loaded?),
     }
 }
@@ -43,7 +45,12 @@ fn kernel(name: &str, body: &str) -> String {
 }
 
 /// Runs a kernel over `data`, and gives what it leaves there.
-fn run<T: bytemuck::Pod>(module: &Module, name: &str, launch: Launch, data: &[T]) -> Outcome<Vec<T>> {
+fn run<T: bytemuck::Pod>(
+    module: &Module,
+    name: &str,
+    launch: Launch,
+    data: &[T],
+) -> Outcome<Vec<T>> {
     let stream = module.device().stream()?;
     let mut buffer = stream.upload(data)?;
     unsafe { stream.launch(&module.kernel(name)?, launch, (&mut buffer,))? };
@@ -57,7 +64,11 @@ fn low(bits: u32, value: u64) -> u64 {
 /// The number that the low bits stand for in a type such as `s16` or `b32`.
 fn number(kind: &str, value: u64) -> i128 {
     let spare = 64 - width(kind);
-    if kind.starts_with('s') { ((value << spare) as i64 >> spare).into() } else { (value << spare >> spare).into() }
+    if kind.starts_with('s') {
+        ((value << spare) as i64 >> spare).into()
+    } else {
+        (value << spare >> spare).into()
+    }
 }
 
 fn width(kind: &str) -> u32 {
@@ -101,7 +112,8 @@ struct Table<'a> {
 /// `name d, a, b;` for registers of these widths. A byte is kept in 16 bits.
 fn instruction(name: &str, widths: &[u32]) -> String {
     let named = ["d", "a", "b", "c"].iter().zip(widths);
-    let operands = named.map(|(letter, &bits)| format!("{letter}{}", if bits == 8 { 16 } else { bits }));
+    let operands =
+        named.map(|(letter, &bits)| format!("{letter}{}", if bits == 8 { 16 } else { bits }));
     format!("{name} {};", Vec::from_iter(operands).join(", "))
 }
 
@@ -110,7 +122,11 @@ fn result_width(text: &str) -> u32 {
 }
 
 impl<'a> Table<'a> {
-    fn judged(&mut self, text: impl Into<String>, judge: impl Fn([u64; 3], u64) -> Option<String> + 'a) {
+    fn judged(
+        &mut self,
+        text: impl Into<String>,
+        judge: impl Fn([u64; 3], u64) -> Option<String> + 'a,
+    ) {
         self.rows.push((text.into(), Box::new(move |all, at, found| judge(all[at], found))));
     }
 
@@ -129,7 +145,13 @@ impl<'a> Table<'a> {
     }
 
     /// An instruction whose result and `count` sources have one type.
-    fn alike(&mut self, name: &str, kind: &'a str, count: usize, model: impl Fn([i128; 3]) -> i128 + 'a) {
+    fn alike(
+        &mut self,
+        name: &str,
+        kind: &'a str,
+        count: usize,
+        model: impl Fn([i128; 3]) -> i128 + 'a,
+    ) {
         let text = instruction(&format!("{name}.{kind}"), &vec![width(kind); count + 1]);
         self.add(text, move |input| model(input.map(|it| number(kind, it))));
     }
@@ -138,8 +160,12 @@ impl<'a> Table<'a> {
     fn kernel(name: &str, index: &str, rows: &[(String, Judge)], count: usize) -> String {
         let mut body = format!("{index} mad.wide.u32 data, t32, 8, data;\n");
         for (letter, at) in ["a", "b", "c"].into_iter().zip(0..) {
-            body += &format!("ld.u64 X64, [data+{}]; cvt.u32.u64 X32, X64; cvt.u16.u64 X16, X64;
-                and.b32 t32, X32, 1; setp.ne.u32 X1, t32, 0;\n", at * count * 8).replace('X', letter);
+            body += &format!(
+                "ld.u64 X64, [data+{}]; cvt.u32.u64 X32, X64; cvt.u16.u64 X16, X64;
+                and.b32 t32, X32, 1; setp.ne.u32 X1, t32, 0;\n",
+                at * count * 8
+            )
+            .replace('X', letter);
         }
         for ((text, _), at) in rows.iter().zip(3..) {
             let widen = match result_width(text) {
@@ -159,22 +185,31 @@ impl<'a> Table<'a> {
         ];
         let ways = &ways[..if self.is_of_warps { 1 } else { 2 }];
         for rows in self.rows.chunks(100) {
-            let kernels = ways.iter().map(|(name, index, _)| Self::kernel(name, index, rows, count));
+            let kernels =
+                ways.iter().map(|(name, index, _)| Self::kernel(name, index, rows, count));
             let text = self.head.clone() + &String::from_iter(kernels);
             let module = load(device, if self.is_hopper { 90 } else { 80 }, &text)?;
-            let mut data = Vec::from_iter((0..3).flat_map(|at| inputs.iter().map(move |it| it[at])));
+            let mut data =
+                Vec::from_iter((0..3).flat_map(|at| inputs.iter().map(move |it| it[at])));
             data.resize((3 + rows.len()) * count, 0);
             let mut earlier = Vec::new();
             for &(name, _, block) in ways {
                 let outputs = run(&module, name, Launch::new(count as u32 / block, block), &data)?;
-                for (index, ((text, judge), found)) in rows.iter().zip(outputs.chunks(count).skip(3)).enumerate() {
+                for (index, ((text, judge), found)) in
+                    rows.iter().zip(outputs.chunks(count).skip(3)).enumerate()
+                {
                     if earlier.get((3 + index) * count..(4 + index) * count) == Some(found) {
                         continue;
                     }
-                    let wrong = Vec::from_iter((0..count).filter_map(|at| Some((at, judge(inputs, at, found[at])?))));
+                    let wrong = Vec::from_iter(
+                        (0..count).filter_map(|at| Some((at, judge(inputs, at, found[at])?))),
+                    );
                     for (at, expected) in wrong.iter().step_by(wrong.len().div_ceil(4).max(1)) {
                         let (input, found, total) = (inputs[*at], found[*at], wrong.len());
-                        writeln!(faults, "{name}: {text} of {input:x?} is {found:#x}, not {expected} ({total} wrong)")?;
+                        writeln!(
+                            faults,
+                            "{name}: {text} of {input:x?} is {found:#x}, not {expected} ({total} wrong)"
+                        )?;
                     }
                 }
                 earlier = outputs;

@@ -31,9 +31,15 @@ fn matrices([m, n, k]: [usize; 3], kind: &str) -> [Vec<Vec<i64>>; 4] {
         "u8" => 0..256,
         _ => -4..5,
     };
-    let mut random = |rows, columns| Vec::from_iter((0..rows).map(|_| Vec::from_iter((0..columns).map(|_| rng.i64(range.clone())))));
+    let mut random = |rows, columns| {
+        Vec::from_iter(
+            (0..rows).map(|_| Vec::from_iter((0..columns).map(|_| rng.i64(range.clone())))),
+        )
+    };
     let (a, b, c) = (random(m, k), random(k, n), random(m, n));
-    let sum = |row: usize, column: usize| (0..k).fold(c[row][column], |sum, at| sum + a[row][at] * b[at][column]);
+    let sum = |row: usize, column: usize| {
+        (0..k).fold(c[row][column], |sum, at| sum + a[row][at] * b[at][column])
+    };
     let d = (0..m).map(|row| (0..n).map(|column| sum(row, column)).collect()).collect();
     [a, b, c, d]
 }
@@ -53,11 +59,18 @@ fn registers(letter: char, kind: &str, count: usize) -> (String, String) {
 }
 
 /// Runs each kernel with the first three rooms of its data, and expects the fourth.
-fn check(device: &offhand::Device, capability: u32, cases: Vec<(String, String, Vec<u8>)>) -> Outcome {
+fn check(
+    device: &offhand::Device,
+    capability: u32,
+    cases: Vec<(String, String, Vec<u8>)>,
+) -> Outcome {
     // One kernel does them all, since each costs a run of the compiler.
-    let bodies = cases.iter().map(|(_, body, _)| format!("{{ {body} }} add.u64 data, data, {};\n", 4 * ROOM));
+    let bodies = cases
+        .iter()
+        .map(|(_, body, _)| format!("{{ {body} }} add.u64 data, data, {};\n", 4 * ROOM));
     let module = load(device, capability, &kernel("k", &String::from_iter(bodies)))?;
-    let given = Vec::from_iter(cases.iter().flat_map(|it| [&it.2[..3 * ROOM], &[0; ROOM]].concat()));
+    let given =
+        Vec::from_iter(cases.iter().flat_map(|it| [&it.2[..3 * ROOM], &[0; ROOM]].concat()));
     let found = run(&module, "k", Launch::new(1, 32), &given)?;
     let wrong = cases.iter().zip(found.chunks(4 * ROOM)).filter(|(case, found)| case.2 != *found);
     let wrong = Vec::from_iter(wrong.map(|(case, _)| &case.0));
@@ -69,7 +82,8 @@ fn check(device: &offhand::Device, capability: u32, cases: Vec<(String, String, 
 fn mma([m, n, k]: [usize; 3], kind: &str, sum: &str) -> (String, String, Vec<u8>) {
     let end = if kind == "b1" { ".and.popc" } else { "" };
     let name = format!("mma.sync.aligned.m{m}n{n}k{k}.row.col.{sum}.{kind}.{kind}.{sum}{end}");
-    let (mut data, mut body, mut operands) = (vec![0; 4 * ROOM], "mad.wide.u32 t64, lane, 64, data;".to_string(), Vec::new());
+    let (mut data, mut body, mut operands) =
+        (vec![0; 4 * ROOM], "mad.wide.u32 t64, lane, 64, data;".to_string(), Vec::new());
     let mut stores = String::new();
     for (index, matrix) in matrices([m, n, k], kind).iter().enumerate() {
         let (kind, letter) = (if index < 2 { kind } else { sum }, ['a', 'b', 'c', 'd'][index]);
@@ -87,7 +101,8 @@ fn mma([m, n, k]: [usize; 3], kind: &str, sum: &str) -> (String, String, Vec<u8>
         let (list, declaration) = registers(letter, kind, count);
         body += &declaration;
         for at in 0..count {
-            let (register, address, bits) = (format!("%{letter}{at}"), index * ROOM + at * bytes, bytes * 8);
+            let (register, address, bits) =
+                (format!("%{letter}{at}"), index * ROOM + at * bytes, bytes * 8);
             match letter {
                 'd' => stores += &format!("st.b{bits} [t64+{address}], {register};"),
                 _ => body += &format!("ld.b{bits} {register}, [t64+{address}];"),
@@ -100,26 +115,47 @@ fn mma([m, n, k]: [usize; 3], kind: &str, sum: &str) -> (String, String, Vec<u8>
 }
 
 /// `layouts` has those of A, B, C and D.
-fn wmma([m, n, k]: [usize; 3], kind: &str, sum: &str, layouts: [&str; 4]) -> (String, String, Vec<u8>) {
+fn wmma(
+    [m, n, k]: [usize; 3],
+    kind: &str,
+    sum: &str,
+    layouts: [&str; 4],
+) -> (String, String, Vec<u8>) {
     let (shape, mut data, mut body) = (format!("m{m}n{n}k{k}"), vec![0; 4 * ROOM], String::new());
     let mut lists = Vec::new();
     for (index, matrix) in matrices([m, n, k], kind).iter().enumerate() {
-        let (element, letter, layout) = (if index < 2 { kind } else { sum }, ['a', 'b', 'c', 'd'][index], layouts[index]);
+        let (element, letter, layout) =
+            (if index < 2 { kind } else { sum }, ['a', 'b', 'c', 'd'][index], layouts[index]);
         let (rows, columns, bits) = (matrix.len(), matrix[0].len(), bits_of(element));
         // A has the default stride, and the others a gap after each line.
-        let stride = if layout == "row" { columns } else { rows } + if index == 0 { 0 } else { 128 / bits };
-        for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
+        let stride =
+            if layout == "row" { columns } else { rows } + if index == 0 { 0 } else { 128 / bits };
+        for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)))
+        {
             let at = if layout == "row" { row * stride + column } else { column * stride + row };
             put(&mut data[index * ROOM..], element, at, matrix[row][column]);
         }
-        let count = if index < 2 && kind == "f16" { 8 } else { rows * columns * bits / 32 / bits.max(32) };
+        let count =
+            if index < 2 && kind == "f16" { 8 } else { rows * columns * bits / 32 / bits.max(32) };
         let (list, declaration) = registers(letter, element, count);
-        let (form, stride) = (format!("{letter}.sync.aligned.{layout}.{shape}.{element}"), if index == 0 { String::new() } else { format!(", {stride}") });
+        let (form, stride) = (
+            format!("{letter}.sync.aligned.{layout}.{shape}.{element}"),
+            if index == 0 { String::new() } else { format!(", {stride}") },
+        );
         body += &format!("{declaration} add.u64 t64, data, {};", index * ROOM);
         if letter == 'd' {
-            let types = if kind == "f16" { format!("{sum}.{sum}") } else { format!("{sum}.{kind}.{kind}.{sum}") };
+            let types = if kind == "f16" {
+                format!("{sum}.{sum}")
+            } else {
+                format!("{sum}.{kind}.{kind}.{sum}")
+            };
             let op = if kind == "b1" { ".and.popc" } else { "" };
-            body += &format!("wmma.mma{op}.sync.aligned.{}.{}.{shape}.{types} {list}, {};", layouts[0], layouts[1], lists.join(", "));
+            body += &format!(
+                "wmma.mma{op}.sync.aligned.{}.{}.{shape}.{types} {list}, {};",
+                layouts[0],
+                layouts[1],
+                lists.join(", ")
+            );
             body += &format!("wmma.store.{form} [t64], {list}{stride};");
         } else {
             body += &format!("wmma.load.{form} {list}, [t64]{stride};");
@@ -137,7 +173,8 @@ fn tiles(name: &str, count: usize, is_transposed: bool) -> (String, String, Vec<
     for (tile, lane, half) in (0..count * 64).map(|at| (at / 64, at / 2 % 32, at % 2)) {
         let (line, along) = (lane / 4, lane % 4 * 2 + half);
         let (row, column) = if is_transposed { (along, line) } else { (line, along) };
-        let (in_memory, in_registers) = ((31 - tile * 8 - row) * 8 + column, lane * 8 + tile * 2 + half);
+        let (in_memory, in_registers) =
+            ((31 - tile * 8 - row) * 8 + column, lane * 8 + tile * 2 + half);
         let (from, to) = match &name[..2] {
             "ld" => (in_memory, in_registers),
             "st" => (in_registers, in_memory),
@@ -148,9 +185,13 @@ fn tiles(name: &str, count: usize, is_transposed: bool) -> (String, String, Vec<
     let (list, all) = (registers('r', "b32", count).0, "{%r0, %r1, %r2, %r3}");
     let (clear, zeros) = (format!("mov.v4.b32 {all}, {{0, 0, 0, 0}};"), "{0, 0, 0, 0}");
     let middle = match &name[..2] {
-        "ld" => format!("st.shared.v4.b32 [a32], {all}; {clear} bar.sync 0; {name}.x{count}.shared.b16 {list}, [b32];"),
-        "st" => format!("st.shared.v4.b32 [a32], {zeros}; bar.sync 0; {name}.x{count}.shared.b16 [b32], {list};
-            bar.sync 0; ld.shared.v4.b32 {all}, [a32];"),
+        "ld" => format!(
+            "st.shared.v4.b32 [a32], {all}; {clear} bar.sync 0; {name}.x{count}.shared.b16 {list}, [b32];"
+        ),
+        "st" => format!(
+            "st.shared.v4.b32 [a32], {zeros}; bar.sync 0; {name}.x{count}.shared.b16 [b32], {list};
+            bar.sync 0; ld.shared.v4.b32 {all}, [a32];"
+        ),
         _ => format!("{name}.b16 t32, %r0; mov.v4.b32 {all}, {{t32, 0, 0, 0}};"),
     };
     let body = format!(

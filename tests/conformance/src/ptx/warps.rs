@@ -6,7 +6,12 @@ use super::{Table, inputs, low, number, result_width, width};
 
 impl<'a> Table<'a> {
     /// The model gets the inputs of a group of so many threads, and the thread's place in it.
-    fn together(&mut self, text: impl Into<String>, size: usize, model: impl Fn(&[[u64; 3]], usize) -> i128 + 'a) {
+    fn together(
+        &mut self,
+        text: impl Into<String>,
+        size: usize,
+        model: impl Fn(&[[u64; 3]], usize) -> i128 + 'a,
+    ) {
         let text = text.into();
         let bits = result_width(&text);
         let judge = move |all: &[[u64; 3]], at: usize, found| {
@@ -36,7 +41,9 @@ fn source(mode: &str, lane: usize, b: usize, size: usize) -> Option<usize> {
 /// `op` changes a word that starts as `a`. The result is the word, if `op` gave `a` in `d`.
 fn atomic(space: &str, bits: u32, op: &str) -> String {
     let (prefix, address) = match space {
-        "shared" => (".shared .b64 s[64]; mov.u64 t64, s; mad.wide.u32 t64, lane, 8, t64;", "[t64]"),
+        "shared" => {
+            (".shared .b64 s[64]; mov.u64 t64, s; mad.wide.u32 t64, lane, 8, t64;", "[t64]")
+        }
         _ => ("", "[data]"),
     };
     let op = op.replace('@', address);

@@ -6,6 +6,7 @@ use super::single::{self, Whole, polynomial};
 use crate::lower::code::Real;
 
 /// 2^r, for r between -1/2 and 1/2.
+#[expect(clippy::approx_constant, reason = "the terms are fitted")]
 fn small_exp2(r: Real) -> Real {
     polynomial(r, &[1.0, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269407])
 }
