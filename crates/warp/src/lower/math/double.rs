@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2, LN_10, LOG2_E, LOG10_E, PI, S
 use super::pair::{Pair, Precise};
 use super::single::{Whole, exponential, logarithm, polynomial, power_of_two};
 use super::{scalar, vector};
-use crate::ir::{Sign, Unary};
+use crate::ir::{Binary, Sign, Unary};
 use crate::lower::code::{Like, Real};
 
 const PRECISE_PI: Precise = [PI, 1.2246467991473532e-16];
@@ -174,12 +174,17 @@ pub fn cbrt(x: Real) -> Real {
 /// The length of a vector, or its inverse.
 pub fn norm<'a>(parts: &[Real<'a>], is_inverse: bool) -> Real<'a> {
     let sizes = parts.iter().map(|part| part.abs());
-    let largest =
-        sizes.reduce(|a, b| a.binary(crate::ir::Binary::FloatMax, b)).expect("it has parts");
+    let largest = sizes.reduce(|a, b| a.binary(Binary::FloatMax, b)).expect("it has parts");
     let scale = 1.0.like(largest).unless(largest.less(1e-100), 2f64.powi(600));
     let scale = scale.unless(largest.greater(1e100), 2f64.powi(-600));
     let squares = parts.iter().map(|part| Pair::product(*part * scale, *part * scale));
-    let length = squares.reduce(|a, b| a + b).expect("it has parts").rounded().sqrt();
-    let length = length.unless(largest.is_infinite(), largest);
-    if is_inverse { 1.0 / length * scale } else { length / scale }
+    let sum = squares.reduce(|a, b| a + b).expect("it has parts");
+    let length = sum.rounded().sqrt().unless(largest.is_infinite(), largest);
+    if !is_inverse {
+        return length / scale;
+    }
+    // A step of Newton's method takes back the three roundings.
+    let rough = 1.0 / length;
+    let better = (sum * Pair::product(rough, rough) + -1.0).rounded().fma(rough * -0.5, rough);
+    better.unless(better.is_nan(), rough) * scale
 }
