@@ -103,6 +103,10 @@ pub const CASES: &[Case] = &[
     case!(missing_return, 16, [256, 1], 0, input),
     case!(missing_return_branch, 16, [256, 1], 0, |i| if input(i) > 500 { input(i) } else { 0 }),
     case!(mutable_member, 16, [256, 1], 0, |_| 1),
+    case!(offsets_between_barriers, 16, [256, 1], 0, |i| {
+        let offset = input(2) * input(2) % 1000;
+        input(1) + input(offset + i % 256) + input((offset ^ 1) + i % 256) + offset
+    }),
     case!(overloaded_increment, 16, [256, 1], 0, |i| if i == 0 { LEN } else { 0 }),
     case!(seed_from_index, 16, [256, 1], 0, |i| (i * 747796405 + 1) % (1 << 32) >> 8),
     case!(shared_alignas_helper, 16, [256, 1], 0, input),

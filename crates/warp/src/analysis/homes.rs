@@ -54,7 +54,7 @@ impl Homes {
                 }
                 (_, None) => grow(&mut homes.scalar_slots, 1),
                 (_, Some(kind)) => {
-                    grow(&mut homes.vector_bytes, (kind.bits() * width / 8).next_multiple_of(64))
+                    grow(&mut homes.vector_bytes, (kind.bits() * width).next_multiple_of(512) / 8)
                 }
             };
             places.push(Reverse((end, place)));

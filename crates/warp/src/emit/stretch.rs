@@ -30,10 +30,9 @@ impl Emitter<'_> {
             return insts.iter().for_each(|inst| self.inst(inst));
         }
         self.spare_copies -= insts.len();
-        let part = |wanted: bool| {
-            insts.iter().zip(&is_early).filter(move |it| *it.1 == wanted).map(|it| it.0)
-        };
-        part(true).for_each(|inst| self.inst(inst));
+        for (inst, _) in insts.iter().zip(&is_early).filter(|it| *it.1) {
+            self.compute_early(inst);
+        }
         let mut is_usual = self.w.with("icmp eq", &self.mask, -1);
         for guard in &guards {
             let holds = self.term(*guard);
@@ -48,7 +47,11 @@ impl Emitter<'_> {
             [(usual, &unusual), ((self.mask.clone(), self.is_whole, Vec::new()), &done)]
         {
             (self.mask, self.is_whole, self.holding) = known;
-            self.on_one_path(|this| part(false).for_each(|inst| this.inst(inst)));
+            self.on_one_path(|this| {
+                for (inst, is_early) in insts.iter().zip(&is_early) {
+                    if *is_early { this.define_late(inst) } else { this.inst(inst) }
+                }
+            });
             self.w.jump(&done);
             self.w.place(next);
         }

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::writer::{Kind, Memory, Term, Variable, int};
 use crate::analysis::{Deferred, Home};
-use crate::ir::{BlockId, Function, Value};
+use crate::ir::{BlockId, Function, Inst, Value};
 use crate::state::field;
 
 /// The block and the place of each value's last use, if it has any. A block's end follows its places.
@@ -84,8 +84,15 @@ impl Emitter<'_> {
         if self.block == BlockId::ENTRY {
             self.at_hand.insert(value, term);
             return;
-        } else if let Some(home) = self.homes.get(value) {
-            let ((address, _), bits) = (self.home(home, value), self.w.as_int(&term));
+        }
+        self.keep(value, &term);
+        self.remember(value, term);
+    }
+
+    /// Puts a value where its later uses will look, if they may not have it at hand.
+    fn keep(&mut self, value: Value, term: &Term) {
+        if let Some(home) = self.homes.get(value) {
+            let ((address, _), bits) = (self.home(home, value), self.w.as_int(term));
             if bits.is_vector() {
                 self.blend_into(&bits, &address);
             } else {
@@ -93,13 +100,29 @@ impl Emitter<'_> {
                 self.w.store(&wide, &address, Memory::State);
             }
         } else if self.last_uses[value.index()] >= Some((self.block, self.horizon)) {
-            let term = self.w.packed(&term);
+            let term = self.w.packed(term);
             let variable =
                 self.travelling.entry(value).or_insert_with(|| self.w.variable(term.kind));
             let term = self.w.cast(&term, variable.kind);
             self.w.set(variable, &term);
         }
-        self.remember(value, term);
+    }
+
+    /// Computes a pure instruction before its place. Its home may hold another value until then.
+    pub(super) fn compute_early(&mut self, inst: &Inst) {
+        if !self.deferred.defers(inst) {
+            let (term, value) = (self.pure(inst), inst.results[0]);
+            let term = self.w.widen(&term, self.kind(value).lanes);
+            self.remember(value, term);
+        }
+    }
+
+    /// Does the rest, at the instruction's place.
+    pub(super) fn define_late(&mut self, inst: &Inst) {
+        if !self.deferred.defers(inst) {
+            let term = self.term(inst.results[0]);
+            self.keep(inst.results[0], &term);
+        }
     }
 
     pub(super) fn term(&mut self, value: Value) -> Term {
