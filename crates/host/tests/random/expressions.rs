@@ -50,7 +50,9 @@ impl Writer {
             when(!named.is_empty(), 8) => self.pick(&named).into(),
             when(grain == 1, 14) => self.pick(&["t", "t", "g", "g", "tx", "ty", "gx", "gy", "lane"]).into(),
             when(grain > 1 && grain < BLOCK, 10) => format!("(t / {grain})"),
-            2u8 => self.pick(&["n", "m", "n", "m", "u", "B", "W", "blockIdx.x"]).into(),
+            2u8 => self.pick(&["n", "m", "n", "m", "B", "W", "blockIdx.x"]).into(),
+            // These come from memory, so they have to be kept across a wait.
+            2u8 => self.pick(&["u", "u1", "u2"]).into(),
             when(grain == BLOCK, 1) => self.constant(),
         )
     }

@@ -26,7 +26,8 @@ struct State {
   const u32 gx = blockIdx.x * blockDim.x + tx, gy = blockIdx.y * H + ty, W = gridDim.x * blockDim.x;    \
   const u32 B = blockDim.x * H, t = ty * blockDim.x + tx, lane = t % 32;                             \
   const u32 T = gridDim.x * gridDim.y * B, g = (blockIdx.y * gridDim.x + blockIdx.x) * B + t;        \
-  u32 a0 = seed, a1 = 1, a2 = t, a3 = 0, u = 5;                                                      \
+  const u32 u1 = in[m % 4096] % 97, u2 = in[blockIdx.x + 1] % 8 * 32;                                 \
+  u32 a0 = seed, a1 = 1, a2 = t, a3 = 0, u = in[blockIdx.x] % 200;                                   \
   bool p = false;                                                                                    \
   State s = {0, 1, 2, 3}
 #define RESULT (a0 + 3 * a1 + 5 * a2 + 7 * a3 + 11 * u + 13 * p + s.sum())
