@@ -122,6 +122,7 @@ impl Emitter<'_> {
             }
             Op::Atomic(space, op) => return self.atomic(inst, space, op),
             Op::Service(service) => return self.service(inst, service),
+            Op::Products(product) => return self.products(inst, product),
             Op::Fence => return self.w.line("fence seq_cst"),
             Op::Pause => return self.w.line("fence syncscope(\"singlethread\") seq_cst"),
             Op::Barrier | Op::Exchange(_) => return self.pass(inst),

@@ -1,9 +1,9 @@
 //! What the lanes of a warp do with each other's values, once they have them.
 
 use super::Emitter;
-use super::writer::{Term, Writer, int, number};
+use super::writer::{Memory, Term, Writer, int, number};
 use crate::Vectors;
-use crate::ir::{Binary, Inst, Op, Value};
+use crate::ir::{Binary, Inexact, Inst, Op, Product, Unary, Value};
 use crate::passes::WARP;
 
 impl Emitter<'_> {
@@ -52,6 +52,58 @@ impl Emitter<'_> {
             |base: &Value| self.deferred.get(*base).is_some_and(|it| it.op == Op::Const(0));
         let numbers = self.function.patterns[*pattern as usize].iter();
         args.iter().all(is_zero).then(|| numbers.map(|it| *it as u32 % WARP).collect())
+    }
+
+    /// It is out of line, since a kernel may have hundreds.
+    pub(super) fn products(&mut self, inst: &Inst, product: Product) {
+        let (all, target) =
+            (Vec::from_iter(inst.args.iter().map(|arg| self.vector(*arg))), self.target);
+        let (kind, to) = (all[0].kind, self.function.type_of(inst.args[0]));
+        let array = self.w.scratch("tiles", kind.times(WARP * all.len() as u32)).address;
+        let at = |w: &mut Writer, array: &Term, index: usize| {
+            w.offset_by(array, index * (WARP * to.bytes()) as usize)
+        };
+        for (index, term) in all.iter().enumerate() {
+            let address = at(&mut self.w, &array, index);
+            self.w.store(term, &address, Memory::Stack);
+        }
+        let name = format!("products.{product:?}.{to:?}.{}", all.len()).replace(['(', ')'], ".");
+        self.w.helper(&name, "noinline", None, &[&array], |w, array| {
+            let places = Vec::from_iter((0..all.len()).map(|index| at(w, &array[0], index)));
+            let mut sums = [0, 1].map(|index| w.load(kind, &places[index], Memory::Stack));
+            for (pair, quarter) in
+                places[2..].chunks(2).flat_map(|pair| (0..4).map(move |it| (pair, it)))
+            {
+                let [a, b] = [0, 1].map(|index| w.load(kind, &pair[index], Memory::Stack));
+                let a = w.pick(&a, (0..WARP).map(|lane| lane / 4 * 4 + quarter));
+                for (second, sum) in (0..).zip(&mut sums) {
+                    let b = w.pick(&b, (0..WARP).map(|lane| lane % 4 * 8 + 4 * second + quarter));
+                    let args = [a.clone(), b, sum.clone()];
+                    *sum = match product {
+                        Product::Float(None) => w.compute(Op::Fma, &args, to),
+                        Product::Float(Some(rounding)) => {
+                            w.rounded(rounding, Inexact::Fma, &args, to, target)
+                        }
+                        Product::Integer => {
+                            let term = w.arithmetic(Binary::Mul, &a, &args[1]);
+                            w.arithmetic(Binary::Add, sum, &term)
+                        }
+                        Product::Ones(op) => {
+                            let bits = w.arithmetic(op, &a, &args[1]);
+                            let term = w.compute(Op::Unary(Unary::CountOnes), &[bits], to);
+                            w.arithmetic(Binary::Add, sum, &term)
+                        }
+                    };
+                }
+            }
+            sums.iter().zip(&places).for_each(|(sum, place)| w.store(sum, place, Memory::Stack));
+            None
+        });
+        for (index, result) in inst.results.iter().enumerate() {
+            let address = at(&mut self.w, &array, index);
+            let sum = self.w.load(kind, &address, Memory::Stack);
+            self.define(*result, sum);
+        }
     }
 
     pub(super) fn fold(&mut self, inst: &Inst, op: Binary) -> Term {

@@ -58,7 +58,7 @@ pub enum Op {
     /// `(members, values...)`, giving `(present, values...)`. Waits until each lane in the `B32`
     /// mask `members` has exited, or is at an exchange with the same tag and mask. Exchanges with
     /// one tag have values of the same types. Each value comes back unchanged, and fit for the
-    /// three operations below, which must follow with no branch, call or wait between. The lanes
+    /// four operations below, which must follow with no branch, call or wait between. The lanes
     /// of `present & members` are the ones that came.
     Exchange(u32),
     /// `(exchanged, lane)`. The value that another lane brought, or anything if it did not come.
@@ -70,6 +70,10 @@ pub enum Op {
     /// `(exchanged, lanes)`. Combines the `B32` values of the lanes in a mask, which is not empty,
     /// by `Add`, `And`, `Or`, `Xor` or an integer minimum or maximum.
     Fold(Binary),
+    /// `(two sums, exchanged a, exchanged b, more such pairs...)`, giving the two sums with products
+    /// added. It is a tile of a matrix product: sum `s` of lane `4 * r + c` gets, for each pair and
+    /// each `q` below 4, the `a` of lane `4 * r + q` times the `b` of lane `8 * c + 4 * s + q`.
+    Products(Product),
     /// The `B32` mask of the warp's lanes that run this instruction together.
     ActiveMask,
 
@@ -114,7 +118,10 @@ impl Op {
     pub fn has_effect(self) -> bool {
         use Op::*;
         !self.is_pure()
-            && !matches!(self, Load(_, Order::Plain) | Permute | Ballot | Fold(_) | ActiveMask)
+            && !matches!(
+                self,
+                Load(_, Order::Plain) | Permute | Ballot | Fold(_) | Products(_) | ActiveMask
+            )
     }
 }
 
@@ -205,6 +212,15 @@ pub enum Rounding {
     Down,
     Up,
     TowardZero,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Product {
+    Integer,
+    /// Fused with the sum, and rounded to the nearest unless this says otherwise.
+    Float(Option<Rounding>),
+    /// How many ones an `And` or a `Xor` gives.
+    Ones(Binary),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

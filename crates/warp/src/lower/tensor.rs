@@ -5,13 +5,13 @@
 //! A tile of sums is 8 by 8, so each lane has two of them. PTX does not say how `wmma` spreads its
 //! matrices; here it does so as `mma` does.
 
-use super::code::{Bits, Real};
+use super::code::Bits;
 use super::convert::widen_eight_bits;
-use super::float::rounded;
+
 use super::memory::Place;
 use super::rounding::{Format, Mode};
 use super::step::{LONG, Lowered, Step, WORD, regroup, width};
-use crate::ir::{Inexact, Order, Sign, Type, Unary};
+use crate::ir::{Binary, Op, Order, Product, Sign, Type};
 use crate::ptx;
 
 const FACTORS: &str = "f16 bf16 tf32 f64 e4m3 e5m2 s8 u8 s4 u4 b1";
@@ -120,32 +120,33 @@ fn multiply(step: &Step, shape: Shape, [d, a, b, c]: [Element; 4], is_padded: bo
         std::mem::replace(&mut sums, zeros)
     });
     let mode = step.find(|it| Mode::named(it).filter(|_| a.bits() == 64)).unwrap_or(Mode::Nearest);
-    let bit_op =
-        if a.0 == "b1" { step.required("popc").and(step.required("xor and"))? } else { "" };
+    let product = match a.0 {
+        "b1" if step.required("popc").and(step.required("xor and"))? == "xor" => {
+            Product::Ones(Binary::Xor)
+        }
+        "b1" => Product::Ones(Binary::And),
+        _ if a.is_integer() => Product::Integer,
+        _ => {
+            Product::Float(if let Mode::Directed(rounding) = mode { Some(rounding) } else { None })
+        }
+    };
 
     let registers = Vec::from_iter(factor(1, rows * depth)?.chain(factor(2, columns * depth)?));
     let exchanged = exchange(step, &registers);
     let (tiles_a, tiles_b) = exchanged.split_at(rows * depth);
-    let lane = step.code.lane();
-    for along in 0..depth {
-        let of_a = Vec::from_iter((0..rows).map(|row| a.unpack(tiles_a[along * rows + row])));
-        let of_b = Vec::from_iter((0..columns).map(|it| b.unpack(tiles_b[it * depth + along])));
-        for (quarter, at) in (0..4u64).flat_map(|it| (0..of_a[0].len()).map(move |at| (it, at))) {
-            let row_lane = lane & 28 | quarter;
-            let column_lanes = [0, 4].map(|second| (lane & 3) << 3 | (second + quarter));
-            let from_a = Vec::from_iter(of_a.iter().map(|tile| tile[at].in_lane(row_lane)));
-            let from_b =
-                Vec::from_iter(of_b.iter().map(|it| column_lanes.map(|l| it[at].in_lane(l))));
-            for (index, sum) in sums.iter_mut().enumerate() {
-                let (x, y) = (from_a[index / 2 % rows], from_b[index / 2 / rows][index % 2]);
-                *sum = match bit_op {
-                    "xor" => *sum + (x ^ y).unary(Unary::CountOnes),
-                    "and" => *sum + (x & y).unary(Unary::CountOnes),
-                    _ if a.is_integer() => *sum + x * y,
-                    _ => rounded(mode, Inexact::Fma, &[x, y, *sum].map(Real)).0,
-                };
-            }
-        }
+    let lines_a = Vec::from_iter((0..rows).map(|row| {
+        Vec::from_iter((0..depth).flat_map(|along| a.unpack(tiles_a[along * rows + row])))
+    }));
+    let lines_b = Vec::from_iter(
+        tiles_b
+            .chunks(depth)
+            .map(|tiles| Vec::from_iter(tiles.iter().flat_map(|it| b.unpack(*it)))),
+    );
+    for (tile, own) in sums.chunks_mut(2).enumerate() {
+        let pairs =
+            lines_a[tile % rows].iter().zip(&lines_b[tile / rows]).flat_map(|(a, b)| [*a, *b]);
+        let args = Vec::from_iter(own.iter().copied().chain(pairs));
+        own.copy_from_slice(&step.code.inst(Op::Products(product), &args, &[args[0].kind(); 2]));
     }
     for (sum, first) in sums.iter_mut().zip(saturated.unwrap_or_default()) {
         let total = sum.resize(Sign::Signed, Type::B64) + first.resize(Sign::Signed, Type::B64);

@@ -13,7 +13,10 @@ const DUMP_VARIABLE: &str = "OFFHAND_WARP_DUMP";
 /// How much of a kernel's symbol goes in a file's name.
 const NAME_CHARACTERS: usize = 100;
 
-const FLAGS: &str = "-O2 -w -fPIC -shared -nostdlib -Wl,-z,defs,-z,norelro,--as-needed";
+const FLAGS: &str = "-O2 -w -fPIC -shared -nostdlib -Wl,-z,defs,-z,norelro,--as-needed \
+    -mllvm -disable-post-ra";
+/// LLVM's scheduling takes quadratic time, so it is left to the processor for IR of more bytes.
+const MOST_SCHEDULED_BYTES: usize = 1 << 20;
 
 /// The object of a kernel, for blocks of one shape or of any.
 pub fn object(module: &Module, kernel: &str, block: Option<[u32; 3]>) -> Result<Vec<u8>> {
@@ -47,6 +50,9 @@ impl Clang {
     fn link(&self, code: &str, kernel: &str) -> Result<Vec<u8>> {
         let (folder, mut command) = (Folder::new()?, self.command());
         command.args(FLAGS.split_whitespace()).arg(self.processor.flag);
+        if code.len() > MOST_SCHEDULED_BYTES {
+            command.args(["-mllvm", "-enable-misched=false"]);
+        }
 
         command.arg(folder.write("kernel.ll", code)?).arg("-o").arg(folder.path("kernel.so"));
         tool::run(command.args(&self.processor.libraries).arg("-lgcc")).map_err(|error| {
