@@ -44,8 +44,8 @@ impl GroupingVendor for Cuda {
         ordinal: u32,
         function: RawFunction,
     ) -> Result<Option<[u32; 3]>> {
-        // SAFETY: the function is alive, and the call writes one int.
         let get = |which| {
+            // SAFETY: the function is alive, and the call writes one int.
             api.get(0, |to| unsafe { api.calls.function_attribute(to, which as c_int, function) })
         };
         if !has_clusters(api, ordinal)? {

@@ -251,7 +251,9 @@ fn names_of(part: &str) -> BTreeSet<String> {
     let include = concat!(env!("CARGO_MANIFEST_DIR"), "/src/dialect/include");
     std::os::unix::fs::symlink(include, folder.path().join("offhand")).unwrap();
     let mut command = Command::new("c++");
-    command.args(["-xc++", "-E", "-P", "-D__OFFHAND_HOST__", "-I."]).current_dir(&folder);
+    command
+        .args(["-xc++", "-E", "-P", "-D__OFFHAND_HOST__", "-D__OFFHAND_PLAIN__", "-I."])
+        .current_dir(&folder);
     command.args(["-include", "offhand/prelude.h", &format!("offhand/{part}.h")]);
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

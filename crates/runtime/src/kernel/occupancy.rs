@@ -46,8 +46,8 @@ impl Kernel {
     #[doc(alias = "cuFuncGetAttribute")]
     pub fn registers(&self) -> Result<u32> {
         let (device, function) = (self.0.unit.storage.device, self.0.function.raw);
-        // SAFETY: `self` keeps the function loaded.
         device.operation("registers", || {
+            // SAFETY: `self` keeps the function loaded.
             device.with_scheduler("count of registers", |it| unsafe { it.registers(function) })
         })
     }

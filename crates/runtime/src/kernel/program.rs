@@ -257,7 +257,7 @@ fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
     let names = Vec::from_iter(names.map(String::as_str));
     match names.len() {
         0 => "none".into(),
-        ..=SHOWN => names.join(", "),
+        1..=SHOWN => names.join(", "),
         count => format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN),
     }
 }
