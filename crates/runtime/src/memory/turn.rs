@@ -13,8 +13,8 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::Storage;
-use crate::Result;
 use crate::stream::{Tracker, Use, capture};
+use crate::{Result, rules};
 
 /// The host touches this much under the trackers' locks, which costs less than a turn.
 const BRIEF_BYTES: usize = 32 << 10;
@@ -115,6 +115,7 @@ fn try_lock<'s, 'a>(
 
 #[cold]
 fn await_turns(group: &[&Use<'_>]) {
+    rules::may_block();
     let (storage, start) = (group[0].storage, Instant::now());
     let mut tracker = storage.tracker.lock();
     loop {

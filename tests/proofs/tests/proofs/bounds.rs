@@ -103,6 +103,19 @@ fn another_streams_backlog_delays_no_allocation() {
 }
 
 #[test]
+fn an_allocation_only_asks_about_other_streams() {
+    on_each_vendor(|fake| {
+        let device = open(&fake.device(0));
+        let [busy, other] = [(); 2].map(|()| device.stream().unwrap());
+        drop(busy.zeros::<u8, 1>(BATCH_BYTES).unwrap());
+        let calls =
+            fake.calls_during(|| drop(unsafe { other.uninit::<u8, 1>(BATCH_BYTES) }.unwrap()));
+        let made = |part| calls.keys().any(|name| name.contains(part));
+        assert!(made("StreamQuery") && !made("EventRecord") && !made("Synchronize"), "{calls:?}");
+    });
+}
+
+#[test]
 fn registered_memory_that_is_dropped_in_use_is_counted_and_bounded() {
     Setup::new([]).run(|| {
         let device = open("host");

@@ -201,7 +201,8 @@ impl DeviceState {
             }
             let alike = cache.shelves.0[request.kind as usize].iter().flat_map(Spans::in_use);
             let pending = work_in(alike);
-            MutexGuard::unlocked(cache, || poll_each_stream(pending));
+            // Recording an event on another stream could wait for room in its queue.
+            MutexGuard::unlocked(cache, || ask_each_stream(pending, Timeline::peek));
             if let Some(span) = retry(cache) {
                 return Ok(span);
             }
@@ -311,7 +312,8 @@ impl DeviceState {
         self.free_later(&cache.leaving[already_leaving..]);
         let pending = work_in(&*cache.leaving);
         drop(cache);
-        poll_each_stream(pending);
+        // A driver that cannot say leaves the memory in use, which is safe.
+        ask_each_stream(pending, |stream, ticket| stream.poll(ticket).unwrap_or(false));
         self.free_leaving()
     }
 
@@ -334,12 +336,11 @@ fn work_in<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Vec<Pending> {
 }
 
 /// Learns how far the streams have got: their points in order, each up to the first that is not done.
-fn poll_each_stream(pending: Vec<Pending>) {
+fn ask_each_stream(pending: Vec<Pending>, is_done: impl Fn(&Timeline, u64) -> bool) {
     let mut points: Vec<_> = pending.iter().flat_map(|pending| pending.points()).collect();
     points.sort_unstable_by_key(|point| (point.timeline.id, point.ticket));
     for stream in points.chunk_by(|a, b| a.timeline.id == b.timeline.id) {
-        // A driver that cannot say leaves the memory in use, which is safe.
-        _ = stream.iter().all(|point| point.timeline.poll(point.ticket).unwrap_or(false));
+        _ = stream.iter().all(|point| is_done(&point.timeline, point.ticket));
     }
 }
 
