@@ -18,10 +18,13 @@ use super::storage::{Tenure, end};
 use super::{SharedStorage, Storage, table};
 use crate::device::DeviceState;
 
-/// By address and size. Holds on listed external records are dropped under this lock.
-static KEPT: Mutex<BTreeMap<(usize, usize), Vec<Arc<Storage>>>> = Mutex::new(BTreeMap::new());
+/// By address and size.
+type Kept = BTreeMap<(usize, usize), Vec<Arc<Storage>>>;
 
-fn is_among(kept: &BTreeMap<(usize, usize), Vec<Arc<Storage>>>, storage: &Storage) -> bool {
+/// Holds on listed external records are dropped under this lock.
+static KEPT: Mutex<Kept> = Mutex::new(BTreeMap::new());
+
+fn is_among(kept: &Kept, storage: &Storage) -> bool {
     let alike = kept.get(&(storage.address, storage.bytes));
     alike.into_iter().flatten().any(|one| std::ptr::eq(&**one, storage))
 }

@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn columns_and_tiles_are_told_apart_without_comparing_pairs() {
         const SIDE: usize = 200_000;
-        let column = |at: usize| (Region::new(4 * at, 4, &[3], &[4 * SIDE]), at % 2 == 0);
+        let column = |at: usize| (Region::new(4 * at, 4, &[3], &[4 * SIDE]), at.is_multiple_of(2));
         let tile = |at: usize| {
             let address = at / (SIDE / 4) * 8 * SIDE + at % (SIDE / 4) * 16;
             (Region::new(address, 4, &[2, 4], &[4 * SIDE, 4]), true)
