@@ -22,13 +22,15 @@ pub enum Home {
     Global(u64),
 }
 
+/// The number of a declaration, and that of a member in its family.
+type Key = (usize, u64);
+
 /// A declared name, or one member of a family.
 #[derive(Clone, Copy)]
 pub struct Named<'a> {
     pub variable: &'a Variable,
     pub home: Home,
-    /// The number of its declaration, and its own in the family.
-    key: (usize, u64),
+    key: Key,
 }
 
 impl<'a> Named<'a> {
@@ -58,7 +60,7 @@ pub struct Names<'a> {
     declared: HashMap<(&'a str, bool), Vec<Named<'a>>>,
     count: usize,
     /// A register is made when it is first used, so a huge family costs nothing.
-    registers: RefCell<HashMap<((usize, u64), u64), Value>>,
+    registers: RefCell<HashMap<(Key, u64), Value>>,
 }
 
 impl<'a> Names<'a> {
