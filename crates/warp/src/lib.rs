@@ -3,7 +3,6 @@
 //! [`compile`] is a pure function from a kernel, a block shape and a target to LLVM IR. A caller
 //! has clang make a shared object of that, and runs it as [`abi`] says.
 #![forbid(unsafe_code)]
-#![allow(dead_code, unused_variables)]
 
 pub mod abi;
 mod analysis;

@@ -17,10 +17,6 @@ pub trait Compute {
         self.op(Op::Input(input), &[], input.result())
     }
 
-    fn unary(&mut self, op: Unary, a: Value) -> Value {
-        self.op(Op::Unary(op), &[a], self.type_of(a))
-    }
-
     fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
         self.op(Op::Binary(op), &[a, b], self.type_of(a))
     }
@@ -38,10 +34,6 @@ pub trait Compute {
 
     fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
         self.op(Op::Select, &[condition, yes, no], self.type_of(yes))
-    }
-
-    fn not(&mut self, a: Value) -> Value {
-        self.binary_with(Binary::Xor, a, u64::MAX)
     }
 
     /// Extends or truncates an integer.
