@@ -73,14 +73,18 @@ fn failures_in_a_kernel_are_errors_and_leave_the_scheduler_usable(form: Form) ->
     let source = r#"extern "C" {
         __global__ void asserts(int*) { __syncthreads(); assert(threadIdx.x != 5 || blockIdx.x); }
         __global__ void traps(int*) { if (blockIdx.x == 70) __trap(); }
-        __global__ void starves(int*) { if (threadIdx.x) __syncthreads(); else __syncwarp(); }
+        __global__ void starves(int*) { STARVE }
         __global__ void too_wide(int* out) { *out = __shfl_xor_sync(~0u, *out, 32, 64); }
         __global__ void sums(int* out) {
             if (threadIdx.x >= 40) return;
             int sum = __shfl_xor_sync(~0u, threadIdx.x, 1) + __syncthreads_count(threadIdx.x % 2);
             out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
         } }"#;
-    let module = open(&compile(form, source, &[])?)?;
+    let starve = match form.is_warp {
+        true => r#"if (threadIdx.x < 32) asm("bar.sync 1, 64;"); else asm("bar.sync 2, 64;");"#,
+        false => "if (threadIdx.x) __syncthreads(); else __syncwarp();",
+    };
+    let module = open(&compile(form, &source.replace("STARVE", starve), &[])?)?;
     for (name, cause) in [
         (
             "asserts",

@@ -108,7 +108,7 @@ pub const CASES: &[Case] = &[
         input(1) + input(offset + i % 256) + input((offset ^ 1) + i % 256) + offset
     }),
     case!(overloaded_increment, 16, [256, 1], 0, |i| if i == 0 { LEN } else { 0 }),
-    case!(seed_from_index, 16, [256, 1], 0, |i| (i * 747796405 + 1) % (1 << 32) >> 8),
+    case!(seed_from_index, 16, [256, 1], 0, |i| ((i * 747796405 + 1) % (1 << 32)) >> 8),
     case!(shared_alignas_helper, 16, [256, 1], 0, input),
     case!(shared_scalar_with_attribute, 16, [256, 1], 0, |i| input(i / 256 * 256) + i % 256),
     case!(shared_changed_across_barrier, 16, [256, 1], 0, |i| input(i ^ 255) + i % 256 + 1000),
