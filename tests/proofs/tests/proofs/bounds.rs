@@ -116,6 +116,32 @@ fn an_allocation_only_asks_about_other_streams() {
 }
 
 #[test]
+fn one_large_buffer_that_is_dropped_in_use_delays_no_small_one() {
+    on_each_backend(|[device, _], _| {
+        let [producer, consumer] = [(); 2].map(|()| device.stream().unwrap());
+        let mut large = unsafe { producer.uninit::<u8, 1>(300 * MIB) }.unwrap();
+        let _gate = shut(&consumer);
+        consumer.fill(large.slice_mut(..1).unwrap(), 1).unwrap();
+        drop(large);
+        assert_eq!(producer.download(&producer.upload(&[7u8]).unwrap()).unwrap(), [7]);
+        drop(producer);
+        unsafe { device.stream().unwrap().uninit::<u8, 1>(5 * MIB) }.unwrap();
+    });
+}
+
+#[test]
+fn one_large_owner_that_is_dropped_in_use_delays_no_small_one() {
+    Setup::new([]).run(|| {
+        let device = open("host");
+        let (stream, mut large) = (device.stream().unwrap(), device.register(vec![0u8; 300 * MIB]));
+        let _gate = shut(&stream);
+        stream.fill(large.as_mut().unwrap().slice_mut(..1).unwrap(), 1).unwrap();
+        drop(large);
+        device.register(vec![0u8; 8]).unwrap();
+    });
+}
+
+#[test]
 fn registered_memory_that_is_dropped_in_use_is_counted_and_bounded() {
     Setup::new([]).run(|| {
         let device = open("host");

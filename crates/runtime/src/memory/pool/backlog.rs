@@ -23,6 +23,11 @@ const MOST_BYTES: usize = 256 << 20;
 const BUFFERS_EACH: usize = 2;
 const LEAST_BYTES_EACH: usize = 2 << 20;
 
+/// What a producer may have there whatever the device has, given the sizes of its buffers.
+fn allowance(sizes: impl Iterator<Item = usize>, next_bytes: usize) -> usize {
+    sizes.fold(next_bytes, usize::max).saturating_mul(BUFFERS_EACH).max(LEAST_BYTES_EACH)
+}
+
 /// An allocation counts for at least a page. An exportable one may also hold a file descriptor.
 fn weight(span: &Span) -> usize {
     span.bytes.max(if span.segment.block.kind == MemoryKind::Exportable {
@@ -133,7 +138,7 @@ impl DeviceState {
         });
         drop(producers);
         let own_bytes: usize = backlog.iter().map(|span| weight(span)).sum();
-        if own_bytes <= request.bytes.saturating_mul(BUFFERS_EACH).max(LEAST_BYTES_EACH) {
+        if own_bytes <= allowance(backlog.iter().map(|span| span.buffer_bytes), request.bytes) {
             return Ok(false);
         }
         let age = |span: &&Span| (span.origin, span.pending.points().first().map(|it| it.ticket));
@@ -181,7 +186,8 @@ impl Pool {
     /// Comes before `bytes` more of other people's memory are taken on. Waits if too much is owed.
     pub fn shed_debts(&self, bytes: usize) -> Result<()> {
         let debts = self.debts.lock();
-        if debts.bytes <= bytes.saturating_mul(BUFFERS_EACH).max(MOST_BYTES) {
+        let sizes = debts.each.values().map(|&(_, bytes)| bytes);
+        if debts.bytes <= MOST_BYTES || debts.bytes <= allowance(sizes, bytes) {
             return Ok(());
         }
         let work = first_half(debts.each.values().map(|(work, bytes)| (work, *bytes)), debts.bytes);

@@ -168,7 +168,8 @@ impl Cache {
             _ => {
                 let pending = storage.tracker.get_mut().take_pending();
                 if let Some(segment) = storage.backing.take() {
-                    self.dismiss(Span { pending, origin: storage.origin, ..Span::whole(segment) });
+                    let (origin, buffer_bytes) = (storage.origin, storage.bytes);
+                    self.dismiss(Span { pending, origin, buffer_bytes, ..Span::whole(segment) });
                 }
             }
         }

@@ -46,12 +46,21 @@ pub(super) struct Span {
     pub pending: Pending,
     /// The id of the stream that allocated them, or of the newest of several.
     pub origin: u64,
+    /// The size of the largest of them that has work in it.
+    pub buffer_bytes: usize,
 }
 
 impl Span {
     pub fn whole(segment: Arc<Backing>) -> Self {
         let (address, bytes) = (segment.block.address, segment.block.bytes);
-        Self { segment, address, bytes, pending: Pending::default(), origin: NOBODY }
+        Self {
+            segment,
+            address,
+            bytes,
+            pending: Pending::default(),
+            origin: NOBODY,
+            buffer_bytes: 0,
+        }
     }
 
     /// Takes the memory of a dropped buffer, with the work that is in it.
@@ -65,6 +74,7 @@ impl Span {
             bytes,
             pending,
             origin: storage.origin,
+            buffer_bytes: bytes,
         })
     }
 
@@ -85,10 +95,10 @@ impl Span {
     /// Grows by a neighbour's size, and takes on its work.
     fn absorb(&mut self, other: Span) {
         self.bytes += other.bytes;
-        self.origin = match (self.user(), other.user()) {
-            (NOBODY, _) => other.origin,
-            (_, NOBODY) => self.origin,
-            _ => self.origin.max(other.origin),
+        (self.origin, self.buffer_bytes) = match (self.user(), other.user()) {
+            (NOBODY, _) => (other.origin, other.buffer_bytes),
+            (_, NOBODY) => (self.origin, self.buffer_bytes),
+            _ => (self.origin.max(other.origin), self.buffer_bytes.max(other.buffer_bytes)),
         };
         self.pending.merge(other.pending);
     }
