@@ -1,10 +1,12 @@
 //! Programs that deadlock if a GPU waits for the host while the host needs the driver.
 
+use std::time::Duration;
+
 use offhand::{Buffer, MemoryKind, Result, Stream};
 use offhand_fake::{Setup, Vendor, on_each_vendor};
 
 use crate::work::Mixer;
-use crate::{open, shut, sized};
+use crate::{eventually, open, shut, sized};
 
 /// Runs `body` with a GPU's stream and a CPU's: once as they are, and once with the GPU's shared,
 /// so that its driver has to do the waiting.
@@ -79,6 +81,23 @@ fn a_host_task_holds_up_nothing_but_its_own_stream() {
         device.register(vec![0u8; 8]).unwrap().unregister().unwrap();
         drop(gate);
         assert_eq!(streams[1].download(&counter).unwrap(), [1000]);
+    });
+}
+
+#[test]
+fn a_shared_stream_that_is_always_held_does_not_keep_frees_out() {
+    on_each_vendor(|fake| {
+        let device = open(&fake.device(0));
+        let (shared, registered) = (device.stream().unwrap(), device.register(vec![0u8]).unwrap());
+        shared.native().unwrap();
+        // Each is queued long before the last has ended.
+        let hold = || shared.host_task(|| std::thread::sleep(Duration::from_millis(10))).unwrap();
+        (0..4).for_each(|_| hold());
+        let unpinning = std::thread::spawn(|| registered.unregister().unwrap());
+        assert!(eventually(|| {
+            hold();
+            unpinning.is_finished()
+        }));
     });
 }
 
