@@ -7,24 +7,56 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use offhand_core::BackendKind;
+
 use crate::device::stalls;
 use crate::{fork, helper, reaper, trace};
 
 /// The longest that exit waits for our threads. One may be behind a kernel that never ends.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Long enough for a thread that is only being refused to leave again.
+const LAST_LOOK: Duration = Duration::from_millis(200);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static HELPERS_ARE_OUT: AtomicBool = AtomicBool::new(false);
 static DRIVERS_ARE_GONE: AtomicBool = AtomicBool::new(false);
 
 /// Comes after a GPU's driver has started.
-pub(crate) fn watch_driver() {
+pub(crate) fn watch_driver(backend: BackendKind) {
     extern "C" fn close() {
         stop_helpers();
         DRIVERS_ARE_GONE.store(true, Ordering::SeqCst);
     }
-    // SAFETY: the handler is a plain function.
-    unsafe { libc::atexit(close) };
+    extern "C" fn close_hip() {
+        close();
+        let deadline = Instant::now() + LAST_LOOK;
+        if !fork::in_child() && !helper::wait_until_out_of(BackendKind::Rocm, deadline) {
+            skip_other_handlers();
+        }
+    }
+    // SAFETY: the handlers are plain functions.
+    unsafe { libc::atexit(if backend == BackendKind::Rocm { close_hip } else { close }) };
+}
+
+/// Ends the process with its own status once this handler returns. A thread of ours is stuck in HIP,
+/// whose teardown would crash. ROCm runs only with glibc.
+fn skip_other_handlers() {
+    #[cfg(target_env = "gnu")]
+    {
+        use std::ffi::{c_int, c_void};
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+        }
+        extern "C" fn leave(status: c_int, _: *mut c_void) {
+            // SAFETY: null stands for every C stream, which `exit` would have flushed.
+            unsafe {
+                libc::fflush(std::ptr::null_mut());
+                libc::_exit(status)
+            }
+        }
+        // SAFETY: the handler is a plain function. One that is added during exit runs next.
+        unsafe { on_exit(leave, std::ptr::null_mut()) };
+    }
 }
 
 /// Comes when helpers are first needed, by when a driver may have added handlers for what it makes
@@ -43,7 +75,9 @@ extern "C" fn stop_helpers() {
     reaper::stop(deadline);
     trace::write_finished();
     HELPERS_ARE_OUT.store(true, Ordering::SeqCst);
-    helper::wait_until_out_of_drivers(deadline);
+    for backend in BackendKind::ALL {
+        helper::wait_until_out_of(backend, deadline);
+    }
 }
 
 pub(crate) fn has_begun() -> bool {

@@ -11,19 +11,24 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use offhand_core::BackendKind;
+
 use crate::device::DeviceState;
 use crate::{Error, ErrorKind, Result, exit};
 
 /// How long a stream's helper stays for more work.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
-static IN_DRIVERS: AtomicUsize = AtomicUsize::new(0);
+const BACKENDS: usize = BackendKind::ALL.len();
+
+/// The visits under way, for each backend.
+static IN_DRIVERS: [AtomicUsize; BACKENDS] = [const { AtomicUsize::new(0) }; BACKENDS];
 
 thread_local! {
     static IS_HELPER: Cell<bool> = const { Cell::new(false) };
     /// A bit for each backend that this thread has opted out with.
     static ANNOUNCED: Cell<u8> = const { Cell::new(0) };
-    static OWN_VISITS: Cell<usize> = const { Cell::new(0) };
+    static OWN_VISITS: Cell<[usize; BACKENDS]> = const { Cell::new([0; BACKENDS]) };
 }
 
 pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
@@ -43,15 +48,17 @@ pub(crate) fn is_current() -> bool {
 }
 
 /// A helper's stay in the driver of a GPU. It begins before the check that exit has not.
-pub(crate) struct Visit(());
+pub(crate) struct Visit(usize);
 
 impl Visit {
     #[inline]
     pub fn begin(device: &DeviceState) -> Option<Self> {
         (is_current() && !device.is_host()).then(|| {
-            OWN_VISITS.set(OWN_VISITS.get() + 1);
-            IN_DRIVERS.fetch_add(1, Ordering::SeqCst);
-            Self(())
+            let (backend, mut own) = (device.id.backend as usize, OWN_VISITS.get());
+            own[backend] += 1;
+            OWN_VISITS.set(own);
+            IN_DRIVERS[backend].fetch_add(1, Ordering::SeqCst);
+            Self(backend)
         })
     }
 
@@ -67,17 +74,23 @@ impl Visit {
 
 impl Drop for Visit {
     fn drop(&mut self) {
-        OWN_VISITS.set(OWN_VISITS.get() - 1);
-        IN_DRIVERS.fetch_sub(1, Ordering::SeqCst);
+        let mut own = OWN_VISITS.get();
+        own[self.0] -= 1;
+        OWN_VISITS.set(own);
+        IN_DRIVERS[self.0].fetch_sub(1, Ordering::SeqCst);
     }
 }
 
-/// Waits until no other helper is in the driver of a GPU.
-pub(crate) fn wait_until_out_of_drivers(deadline: Instant) {
-    let mut pause = Pause::new();
-    while IN_DRIVERS.load(Ordering::SeqCst) > OWN_VISITS.get() && Instant::now() < deadline {
+/// Waits until no other helper is in a backend's driver. False if one still is at the deadline.
+pub(crate) fn wait_until_out_of(backend: BackendKind, deadline: Instant) -> bool {
+    let (backend, mut pause) = (backend as usize, Pause::new());
+    while IN_DRIVERS[backend].load(Ordering::SeqCst) > OWN_VISITS.get()[backend] {
+        if Instant::now() >= deadline {
+            return false;
+        }
         pause.take();
     }
+    true
 }
 
 /// The pauses between the questions of a thread that polls. They grow with the wait, so that it

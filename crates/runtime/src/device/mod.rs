@@ -36,8 +36,8 @@ impl Device {
         for state in states {
             state.family.get_or_init(|| states);
         }
-        if states.iter().any(|state| !state.is_host()) {
-            exit::watch_driver();
+        if let Some(gpu) = states.iter().find(|state| !state.is_host()) {
+            exit::watch_driver(gpu.id.backend);
         }
         states.iter().map(Self).collect()
     }

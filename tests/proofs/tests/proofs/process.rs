@@ -111,6 +111,26 @@ fn exits_with_work_and_frees_in_flight_are_clean() {
 }
 
 #[test]
+fn the_status_survives_a_thread_of_ours_that_never_leaves_hip() {
+    let body = || {
+        let device = crate::open("rocm");
+        let [shared, folded @ ..] = [(); 5].map(|()| device.stream().unwrap());
+        shared.native().unwrap();
+        std::mem::forget(shut(&shared));
+        // One of these has the held stream's queue, and its feeder fills that.
+        for stream in folded {
+            let mut buffer: Buffer<u8> = stream.zeros(8).unwrap();
+            (0..200).for_each(|_| stream.fill(&mut buffer, 1).unwrap());
+        }
+        // Time for the feeder to block. If it has not, the exit is an ordinary one.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        std::process::exit(7)
+    };
+    Setup::new([Vendor::Rocm])
+        .run_and_check(body, |output| assert_eq!(output.status.code(), Some(7), "{output:?}"));
+}
+
+#[test]
 fn an_exit_handler_that_runs_after_the_drivers_gets_errors() {
     static KEPT: Mutex<Option<Belongings>> = Mutex::new(None);
     extern "C" fn use_all() {
