@@ -40,11 +40,11 @@ fn finish<'a>(
                 edits.insert(span.start, ", launches_from_a_kernel_are_not_supported ");
             }
             false if file.code.at(at) == "alignas" => move_alignas(&file.code, at, &mut edits),
-            false => mark_ptx(&file.code, at, &mut edits),
+            false => mark(&file.code, at, &mut edits),
         }
     }
     for tokens in file.directives.iter().map(|it| &it.tokens).filter(|it| it.at(0) == "define") {
-        (2..tokens.len()).for_each(|at| mark_ptx(tokens, at, &mut edits));
+        (2..tokens.len()).for_each(|at| mark(tokens, at, &mut edits));
         let launchers = contents.launchers(tokens).into_iter().flatten();
         launchers.for_each(|at| edits.replace(tokens.span(at), " "));
     }
@@ -78,11 +78,28 @@ fn drop_directives(file: &File, range: &Range<usize>, edits: &mut Edits) {
     local.for_each(|it| edits.replace(it.span.clone(), ""));
 }
 
+fn mark(tokens: &Tokens, at: usize, edits: &mut Edits) {
+    match tokens.at(at) {
+        "__global__" => mark_kernel(tokens, at, edits),
+        "asm" | "__asm" | "__asm__" => mark_ptx(tokens, at, edits),
+        _ => {}
+    }
+}
+
+/// Brackets a kernel's head, if the same text has both its ends. The prelude says why.
+fn mark_kernel(tokens: &Tokens, at: usize, edits: &mut Edits) {
+    let ends = |it: &usize| matches!(tokens.at(*it), "{" | ";" | ")" | "}" | "__global__");
+    if let Some(end) = tokens.outer(at + 1..tokens.len()).find(ends)
+        && matches!(tokens.at(end), "{" | ";")
+        && tokens.is_unconditional(at..end + 1)
+    {
+        edits.insert(tokens.span(at).start, "__OFFHAND_KERNEL_HEAD ");
+        edits.insert(tokens.span(end).end, " __OFFHAND_KERNEL_REST ");
+    }
+}
+
 /// Another assembler would reject PTX with an obscure message, or worse, accept it.
 fn mark_ptx(tokens: &Tokens, at: usize, edits: &mut Edits) {
-    if !matches!(tokens.at(at), "asm" | "__asm" | "__asm__") {
-        return;
-    }
     let Some(open) = (at + 1..at + 4).find(|&it| tokens.at(it) == "(") else { return };
     let strings = (open + 1..tokens.len()).map_while(|it| tokens.at(it).strip_prefix('"'));
     let text = strings.collect::<String>().replace("\\n", " ").replace("\\t", " ");
@@ -90,5 +107,23 @@ fn mark_ptx(tokens: &Tokens, at: usize, edits: &mut Edits) {
     if first.contains(['.', '{', '@']) || matches!(first, "trap" | "exit" | "brkpt" | "ret") {
         edits.insert(tokens.span(at).start, "__OFFHAND_PTX(");
         edits.insert(tokens.span(tokens.after(open) - 1).end, ")");
+        escape_registers(tokens, open, edits);
+    }
+}
+
+/// nvcc takes `%laneid` among numbered operands, where other compilers need `%%laneid`. One letter
+/// and a number is an operand with a modifier.
+fn escape_registers(tokens: &Tokens, open: usize, edits: &mut Edits) {
+    let mut inside = tokens.outer(open + 1..tokens.after(open));
+    let Some(colon) = inside.find(|&at| tokens.at(at).starts_with(':')) else { return };
+    for at in (open + 1..colon).filter(|&at| tokens.at(at).starts_with('"')) {
+        let text = tokens.at(at).replace("%%", "  ");
+        for (offset, _) in text.match_indices('%') {
+            if let [b'a'..=b'z' | b'A'..=b'Z' | b'_', second, ..] = text.as_bytes()[offset + 1..]
+                && !second.is_ascii_digit()
+            {
+                edits.insert(tokens.span(at).start + offset, "%");
+            }
+        }
     }
 }

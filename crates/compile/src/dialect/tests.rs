@@ -21,6 +21,8 @@ fn unit(text: &str, kernel: &str) -> (String, String) {
 #[track_caller]
 fn assert_drops(kernel: &str, text: &str) {
     let source = unit(text, kernel).0;
+    let source =
+        source.replace("__OFFHAND_KERNEL_HEAD ", "").replace(" __OFFHAND_KERNEL_REST ", "");
     let lines = source.split_once("#line 1\n").unwrap().1.lines();
     for (before, after) in text.lines().zip(lines) {
         assert_eq!(
@@ -33,6 +35,14 @@ fn assert_drops(kernel: &str, text: &str) {
 fn parts(text: &str) -> Vec<String> {
     let prelude = unit(text, "").1;
     prelude.lines().map(|line| line.replace("#include <offhand/", "").replace(".h>", "")).collect()
+}
+
+#[test]
+fn a_register_among_operands_needs_only_one_percent_sign() {
+    let kernel = |statement| unit(&format!("__global__ void k(int x) {{ {statement}; }}"), "k").0;
+    let extended = kernel(r#"asm("mov.u32 %0, %smid;" "add.u32 %n0, %%clock, %p;" : "=r"(x))"#);
+    assert!(extended.contains(r#""mov.u32 %0, %%smid;" "add.u32 %n0, %%clock, %%p;""#));
+    assert!(kernel(r#"asm("mov.u32 t, %smid;")"#).contains(" %smid"));
 }
 
 #[test]

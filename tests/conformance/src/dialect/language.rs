@@ -55,6 +55,49 @@ cases! {
         assert_eq!(x, [3.5, 12.0, 7.0, 5.0, std::f32::consts::PI + 2.0 + 1.0, 30.0]);
     }
 
+    fn a_kernel_may_be_declared_before_it_is_defined(device) {
+        let plain = "
+            __global__ void k(int*);
+            int unqualified(int x) { return x + 1; }
+            __global__ void k(int* x) {
+                struct Local { int twice(int y) { return 2 * y; } };
+                *x = Local().twice(unqualified(*x));
+            }";
+        let from_macros = r#"
+            #define DECLARE(name) extern "C" __global__ void name(int*);
+            #define DEFINE(name) extern "C" __global__ void name(int* x) { *x = 8; }
+            DECLARE(k)
+            DEFINE(k)"#;
+        for source in [plain, from_macros] {
+            assert_eq!(run(device, source, Launch::new(1, 1), &[3])?, [8]);
+        }
+        let module = device.compile("
+            template <int N> __global__ void k(int*);
+            template <int N> __global__ void k(int* x) { *x = N; }
+            template <> __global__ void k<2>(int* x) { *x = 0; }
+            template __global__ void k<1>(int*);")?;
+        assert_eq!(module.kernels(["k<1>", "k<2>"])?.len(), 2);
+    }
+
+    fn a_file_may_define_the_qualifiers_away(device) {
+        let source = "
+            #undef __device__
+            #define __device__
+            __device__ int twice(int x) { return 2 * x; }
+            __global__ void k(int* x) { *x = twice(*x); }";
+        assert_eq!(run(device, source, Launch::new(1, 1), &[3])?, [6]);
+    }
+
+    fn four_float8_values_come_from_two_pairs(device) {
+        let source = "
+            #include <cuda_fp8.h>
+            __global__ void k(float4* x) {
+                __half2 low = __floats2half2_rn(x->z, x->w), high = __floats2half2_rn(x->x, x->y);
+                *x = float4(__nv_fp8x4_e4m3(low, high));
+            }";
+        assert_eq!(run(device, source, Launch::new(1, 1), &[1f32, 2.0, 3.0, 4.0])?, [3.0, 4.0, 1.0, 2.0]);
+    }
+
     fn what_nvcc_lets_pass_is_accepted(device) {
         let source = r#"
             typedef struct { __extension__ union { short low; int both; }; } Word;

@@ -69,6 +69,8 @@ __OFFHAND_TO_FP8(bfloat16raw, __nv_bfloat16_raw, __nv_bfloat162_raw, __bfloat162
     __nv_fp8x4_##name() = default; \
     __OFFHAND_INLINE explicit __nv_fp8x4_##name(float4 a) \
         : __x(__nv_fp8x2_##name(float2{a.x, a.y}).__x | unsigned(__nv_fp8x2_##name(float2{a.z, a.w}).__x) << 16) {} \
+    template <class T, class = decltype(T::y)> __OFFHAND_INLINE explicit __nv_fp8x4_##name(T low, T high) \
+        : __x(__nv_fp8x2_##name(low).__x | unsigned(__nv_fp8x2_##name(high).__x) << 16) {} \
     __OFFHAND_INLINE explicit operator float4() const { \
       __half2 low = __nv_cvt_fp8x2_to_halfraw2(__x, format), high = __nv_cvt_fp8x2_to_halfraw2(__x >> 16, format); \
       return {low.x, low.y, high.x, high.y}; \

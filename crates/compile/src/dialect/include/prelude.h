@@ -41,6 +41,15 @@
 __attribute__((error("inline PTX works only on NVIDIA GPUs, and on the CPU with clang"))) void __offhand_inline_ptx();
 #define __OFFHAND_PTX(...) __offhand_inline_ptx()
 #endif
+// The pragma that makes every function device code marks kernels too, and clang then refuses to see
+// one declared twice. So it is lifted for each kernel's head.
+#if defined(__OFFHAND_WARP__) || defined(__OFFHAND_AMD__)
+#define __OFFHAND_KERNEL_HEAD _Pragma("clang force_cuda_host_device end")
+#define __OFFHAND_KERNEL_REST _Pragma("clang force_cuda_host_device begin")
+#else
+#define __OFFHAND_KERNEL_HEAD
+#define __OFFHAND_KERNEL_REST
+#endif
 #ifdef __OFFHAND_NVIDIA__
 #define offsetof(T, member) ((size_t)__INTADDR__(&((T*)0)->member))
 #else

@@ -113,10 +113,9 @@ impl Compiler for Clang {
     }
 }
 
+/// It uses no macro, since the file may have defined `__device__` as nothing.
 fn entry(index: usize, expression: &str) -> String {
-    format!(
-        "extern \"C\" {{ __device__ __attribute__((used)) auto {NAME}{index} = {expression}; }}"
-    )
+    format!("extern \"C\" {{ __attribute__((device, used)) auto {NAME}{index} = {expression}; }}")
 }
 
 /// Takes the variables that [`entry`] defines out of the PTX, and gives the symbol in each.
