@@ -45,10 +45,12 @@ pub struct Global {
 impl Global {
     /// `None` for what a compiler or our own headers define.
     fn of(symbol: &str, is_writable: bool) -> Option<Self> {
-        let is_internal = ["__", "$", "."].iter().any(|start| symbol.starts_with(start))
-            || ["__offhand", "__amdgcn", "2nv6target", ".kd"]
-                .iter()
-                .any(|part| symbol.contains(part));
+        // In PTX, LLVM spells a dot `_$_`.
+        let is_internal =
+            ["__", "$", ".", "_$_", "switch_$_table"].iter().any(|start| symbol.starts_with(start))
+                || ["__offhand", "__amdgcn", "2nv6target", ".kd"]
+                    .iter()
+                    .any(|part| symbol.contains(part));
         (!is_internal).then(|| Self { symbol: symbol.into(), is_writable })
     }
 }

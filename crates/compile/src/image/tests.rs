@@ -43,6 +43,13 @@ fn refusal(image: impl AsRef<[u8]>) -> String {
 }
 
 #[test]
+fn a_string_of_clangs_is_not_a_variable() {
+    let ptx = format!("{HEAD} .global .b8 _$_str1[2] = {{107, 0}}; .global .u32 total;");
+    let variables = super::variables(ptx.as_bytes()).unwrap();
+    assert_eq!(Vec::from_iter(variables.iter().map(|it| &it.symbol)), ["total"]);
+}
+
+#[test]
 fn every_format_gives_the_same_kernels_and_variables() {
     for ((file, expected), image) in FILES.iter().zip(&*IMAGES) {
         let codes = read(image).unwrap_or_else(|error| panic!("{file}: {error}"));
