@@ -72,6 +72,22 @@ cases! {
         }
     }
 
+    fn inline_ptx_takes_an_address_in_shared_memory(device) {
+        let source = r#"
+            __global__ void k(int* x) {
+                __shared__ int lanes[32];
+                lanes[threadIdx.x] = threadIdx.x;
+                __syncthreads();
+                int found = 0;
+                asm volatile("ld.shared.u32 %0, [%1];" : "=r"(found)
+                    : "r"(unsigned(__cvta_generic_to_shared(lanes + 31 - threadIdx.x))) : "memory");
+                x[threadIdx.x] = found;
+            }"#;
+        if let Some(out) = run_or_refuse(device, source, &[0; 32])? {
+            assert_eq!(out, Vec::from_iter((0..32).rev()));
+        }
+    }
+
     fn inline_ptx_runs_or_fails_only_the_kernels_that_reach_it(device) {
         let source = r#"
             #define LANE(to) asm volatile("mov.u32 %0, %%laneid;" : "=r"(to))

@@ -68,6 +68,23 @@ __OFFHAND_BUILT_IN unsigned __activemask() {
   return mask;
 }
 
+// Between generic pointers and the addresses that inline PTX takes.
+#define __OFFHAND_SPACE(name, space) \
+  __OFFHAND_BUILT_IN size_t __cvta_generic_to_##name(const void* pointer) { \
+    size_t address; \
+    asm("cvta.to." #space ".u64 %0, %1;" : "=l"(address) : "l"(pointer)); \
+    return address; \
+  } \
+  __OFFHAND_BUILT_IN void* __cvta_##name##_to_generic(size_t address) { \
+    void* pointer; \
+    asm("cvta." #space ".u64 %0, %1;" : "=l"(pointer) : "l"(address)); \
+    return pointer; \
+  }
+__OFFHAND_SPACE(global, global)
+__OFFHAND_SPACE(shared, shared)
+__OFFHAND_SPACE(constant, const)
+__OFFHAND_SPACE(local, local)
+
 #define __OFFHAND_SHUFFLE(name, mode, last_lane) \
   template <class T, class L = typename __offhand::Lane<T>::type> \
   __forceinline__ L name##_sync(unsigned mask, T given, int operand, int width = 32) { \
@@ -142,6 +159,7 @@ __OFFHAND_REDUCE(xor, unsigned, ".b32")
 #undef __OFFHAND_AXIS
 #undef __OFFHAND_INDEX
 #undef __OFFHAND_BARRIER
+#undef __OFFHAND_SPACE
 #undef __OFFHAND_SHUFFLE
 #undef __OFFHAND_VOTE
 #undef __OFFHAND_MATCH
