@@ -111,7 +111,8 @@ pub fn parent_message() -> Option<String> {
 /// Whether a device is one of NVIDIA's, or is the CPU in the warp form, as a fake one may be.
 pub fn runs_ptx(device: &Device) -> Outcome<bool> {
     let is_warp = || Ok(matches!(offhand::source_form()?, offhand::Form::Warp(_)));
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| value != "0" && value != "");
+    let is_set =
+        |name| std::env::var_os(name).is_some_and(|value| value != "0" && !value.is_empty());
     match device.id().backend {
         offhand::BackendKind::Cuda if !is_set("OFFHAND_FAKE_LIBRARIES") => Ok(true),
         offhand::BackendKind::Cuda => is_warp(),

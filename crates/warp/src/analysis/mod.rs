@@ -22,7 +22,7 @@ pub use waits::Waits;
 pub struct Effort(usize);
 
 impl Effort {
-    /// About a second's worth. The largest real kernels take under a hundredth of it.
+    /// About a second's worth.
     const LIMIT: usize = 1 << 27;
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
