@@ -1,6 +1,5 @@
 //! Changes to a text that keep its lines where they were.
 
-use std::fmt::Write;
 use std::ops::Range;
 
 /// Replacements of byte ranges, made in any order and applied together.
@@ -43,7 +42,10 @@ pub fn line_directive(name: &str) -> String {
     let mut escaped = String::new();
     for character in name.chars() {
         match character {
-            '"' | '\\' | '?' | '\0'..' ' => _ = write!(escaped, "\\{:03o}", character as u32),
+            // The newest compilers take no escape by number here.
+            '"' | '\\' | '?' => escaped.extend(['\\', character]),
+            '\t' | '\n' | '\r' => escaped.extend(character.escape_default()),
+            '\0'..' ' => escaped.push(char::REPLACEMENT_CHARACTER),
             _ => escaped.push(character),
         }
     }
