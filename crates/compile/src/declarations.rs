@@ -55,7 +55,7 @@ pub enum Access {
 #[derive(Debug, Default)]
 pub struct Declarations {
     /// The kernels that are neither templates nor overloaded, and the variables that are not
-    /// `const`, of those that the file itself spells out.
+    /// `const`, of those that the file itself spells out. Kernels from its macros count too.
     pub names: BTreeSet<Name>,
     /// Each kernel's name, with how each of its definitions is asked for: `k`, `k<...>`, `k(int* x)`.
     pub kernels: BTreeMap<String, BTreeSet<String>>,
@@ -71,6 +71,12 @@ impl Declarations {
         let mut definitions = BTreeMap::<_, Vec<_>>::new();
         let has_mutable = contents.items.iter().any(|item| item.mentions.all.contains("mutable"));
         let is_own = |item: &Item<'_>| std::ptr::eq(item.tokens, &contents.files.list[0].code);
+        let expansions = contents.parts.iter().filter(|(at, _)| is_own(&contents.items[**at]));
+        let expanded =
+            expansions.flat_map(|(_, parts)| parts).map(|it| std::ptr::from_ref(it.tokens));
+        let expanded = BTreeSet::from_iter(expanded);
+        let is_from_file =
+            |item: &Item<'_>| is_own(item) || expanded.contains(&std::ptr::from_ref(item.tokens));
         for item in contents.all() {
             let Some(name_at) = item.name_at else { continue };
             let name = item.namespace.qualify(item.tokens.at(name_at));
@@ -105,7 +111,7 @@ impl Declarations {
                 false if all.len() == 1 => name.clone(),
                 false => format!("{name}{}", parameters(item.tokens, at + 1)),
             };
-            if matches!(all[..], [(only, _)] if is_own(only) && !only.has("template")) {
+            if matches!(all[..], [(only, _)] if is_from_file(only) && !only.has("template")) {
                 found.names.insert(Name::Kernel(name.clone()));
             }
             found.kernels.insert(name.clone(), all.iter().map(spell).collect());
@@ -255,7 +261,10 @@ mod tests {
             __global__ void twice(int n) {} __global__ void twice(const float* x) {}"#,
         );
         let names = Vec::from_iter(found.names.iter().map(Name::text));
-        assert_eq!(names, ["a::b::first", "second", "a::b::count", "pointer", "weights"]);
+        assert_eq!(
+            names,
+            ["a::b::first", "fill_int", "second", "a::b::count", "pointer", "weights"]
+        );
         let kernels = Vec::from_iter(found.kernels.into_values().flatten()).join("; ");
         assert_eq!(
             kernels,
