@@ -16,6 +16,7 @@ pub const TESTS: &[(&str, Test)] = tests!(
     a_compile_error_has_the_users_file_and_line
     code_that_would_run_at_load_time_is_refused
     what_nvrtc_refuses_is_refused
+    a_file_may_define_the_qualifiers_away
     any_number_of_block_shapes_run
     a_long_else_if_chain_compiles_on_an_ordinary_stack
 );
@@ -137,6 +138,15 @@ fn what_nvrtc_refuses_is_refused(form: Form) -> Result<()> {
         assert_eq!(error.kind(), ErrorKind::Compile);
         assert!(error.message().contains(cause), "{error}");
     }
+    Ok(())
+}
+
+fn a_file_may_define_the_qualifiers_away(form: Form) -> Result<()> {
+    let source = "#undef __device__
+        #define __device__
+        __device__ int twice(int x) { return 2 * x; }
+        __global__ void k(int* x) { *x = twice(*x + 3); }";
+    assert_eq!(run(kernel_of(form, source)?, 1, 1)?, [6]);
     Ok(())
 }
 

@@ -79,15 +79,6 @@ cases! {
         assert_eq!(module.kernels(["k<1>", "k<2>"])?.len(), 2);
     }
 
-    fn a_file_may_define_the_qualifiers_away(device) {
-        let source = "
-            #undef __device__
-            #define __device__
-            __device__ int twice(int x) { return 2 * x; }
-            __global__ void k(int* x) { *x = twice(*x); }";
-        assert_eq!(run(device, source, Launch::new(1, 1), &[3])?, [6]);
-    }
-
     fn four_float8_values_come_from_two_pairs(device) {
         let source = "
             #include <cuda_fp8.h>
