@@ -18,9 +18,9 @@ use super::float::saturate;
 use super::memory::Place;
 use crate::ir::{Binary, Convert, Library, Op, Order, Sign, Type, Unary};
 
-/// The functions that are taken from libmvec.
+/// The functions that are taken from libmvec. Its `exp10f` misses the bound with AVX-512.
 const VECTOR: &str = "acos acosh asin asinh atan atanh erf erfc hypot pow sinh \
-    acosf acoshf asinhf atanf atan2f atanhf coshf exp10f hypotf log10f powf sinhf tanf";
+    acosf acoshf asinhf atanf atan2f atanhf coshf hypotf log10f powf sinhf tanf";
 /// Those that it lacks, which C's library computes a lane at a time.
 const SCALAR: &str = "lgamma tgamma j0 j1 y0 y1";
 
