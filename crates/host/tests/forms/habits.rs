@@ -11,7 +11,8 @@ use crate::{Form, find, launch, open};
 const LEN: i64 = 4096;
 
 /// What the plain form refuses, and what its error says.
-const NOT_PLAIN: [(&str, &str); 8] = [
+const NOT_PLAIN: [(&str, &str); 9] = [
+    ("argument_order", "clang"),
     ("barrier_in_both_arms", "clang"),
     ("divide_by_zero_discarded", "clang"),
     ("float_to_int_large", "clang"),
@@ -148,7 +149,6 @@ impl Case {
     /// Why the plain form is not tried.
     pub fn plain_excuse(&self) -> Option<&'static str> {
         match self.name {
-            "argument_order" => Some("C++ leaves the order open, and g++ goes from the right"),
             "grid_barrier_four_blocks" | "sync_free_solve" => {
                 Some("it takes seconds to be refused")
             }

@@ -137,6 +137,9 @@ impl SystemCompiler {
         pace: Pace,
     ) -> Result<Vec<u8>> {
         let is_clang = text.contains("__offhand_built_by_clang");
+        if !is_clang && cfg!(target_arch = "x86_64") {
+            source::refuse_unordered_arguments(text)?;
+        }
         let input = folder.write("unit.ii", source::rewrite(text, request.name_expressions)?)?;
         let mut command = self.command();
         command.args(request.options);

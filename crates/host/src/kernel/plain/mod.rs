@@ -4,6 +4,7 @@
 //! shared object of that. `module` loads it. A kernel that never waits runs as a loop over its
 //! threads. Any other has a `fiber` for each, which `threads` and `lanes` schedule.
 
+mod arguments;
 mod compiler;
 mod context;
 mod directed;

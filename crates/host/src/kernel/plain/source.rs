@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use offhand_compile::syntax::{Directive, Edits, Item, Tokens, outline, split};
 use offhand_core::{Result, refuse};
 
+use super::arguments;
 use super::image::ENTRY;
 
 /// The definition that exports what a name expression names.
@@ -67,21 +68,40 @@ fn place(source: &str, tokens: &Tokens, directives: &[Directive], at: usize) -> 
     place.unwrap_or_default()
 }
 
+/// Says of a token whether it is in the user's own code.
+fn is_users(directives: &[Directive]) -> impl Fn(usize) -> bool {
+    let markers =
+        Vec::from_iter(directives.iter().filter_map(|it| Some((it.before, marked(it)?.1))));
+    move |at| {
+        let last = markers[..markers.partition_point(|marker| marker.0 <= at)].last();
+        last.is_none_or(|(_, file)| !file.starts_with("\"offhand/") && *file != "\"<offhand>\"")
+    }
+}
+
+/// For a compiler that evaluates a call's arguments from the right.
+pub fn refuse_unordered_arguments(source: &str) -> Result<()> {
+    let (tokens, directives) = split(source);
+    match arguments::first_unordered(&tokens, &outline(&tokens), is_users(&directives)) {
+        None => Ok(()),
+        Some(call) => refuse!(
+            Compile,
+            "{}: the result depends on the order of this call's arguments, which g++ evaluates \
+             from the right and a GPU's compiler from the left; put each in a variable first, or \
+             install clang",
+            place(source, &tokens, &directives, call)
+        ),
+    }
+}
+
 /// Whether the user's own code in a preprocessed file reaches memory in a way that other threads
 /// may be watching, with no call of ours.
 pub fn has_volatile(source: &str) -> bool {
     let (tokens, directives) = split(source);
-    let markers =
-        Vec::from_iter(directives.iter().filter_map(|it| Some((it.before, marked(it)?.1))));
-    let is_built_in = |at: usize| {
-        let (_, file) = markers[..markers.partition_point(|marker| marker.0 <= at)].last()?;
-        Some(file.starts_with("\"offhand/") || *file == "\"<offhand>\"")
-    };
     let is_watched = |at: &usize| match tokens.at(*at) {
         "volatile" | "__volatile__" => !matches!(tokens.before(*at), "asm" | "__asm" | "__asm__"),
         word => word.starts_with("__atomic_") || word.starts_with("__sync_"),
     };
-    (0..tokens.len()).filter(is_watched).any(|at| is_built_in(at) != Some(true))
+    (0..tokens.len()).filter(is_watched).any(is_users(&directives))
 }
 
 /// Moves the bound into the size of a static variable in a kernel's `body`, for the loader to find.
