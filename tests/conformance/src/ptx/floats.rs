@@ -17,12 +17,23 @@ impl<'a> Table<'a> {
         steps: u64,
         model: impl Fn([u64; 3], u32) -> u64 + 'a,
     ) {
+        self.near_any(text, kind, steps, move |input, half| [model(input, half)]);
+    }
+
+    fn near_any<const N: usize>(
+        &mut self,
+        text: String,
+        kind: &str,
+        steps: u64,
+        model: impl Fn([u64; 3], u32) -> [u64; N] + 'a,
+    ) {
         let (format, halves) = (Format::named(kind), 1 + u32::from(kind.ends_with("x2")));
         self.judged(text, move |input, found| {
             (0..halves).find_map(|half| {
-                let expected = low(format.bits(), model(input, half));
-                let is_wrong = format.distance(found >> (half * format.bits()), expected) > steps;
-                is_wrong.then(|| format!("{expected:#x} in part {half}"))
+                let expected = model(input, half).map(|it| low(format.bits(), it));
+                let is_far =
+                    |it: &u64| format.distance(found >> (half * format.bits()), *it) > steps;
+                expected.iter().all(is_far).then(|| format!("{:#x} in part {half}", expected[0]))
             })
         });
     }
@@ -36,15 +47,38 @@ impl<'a> Table<'a> {
         steps: u64,
         model: impl Fn([f64; 3]) -> u64 + 'a,
     ) {
+        self.real_any(name, kind, count, steps, move |input| [model(input)]);
+    }
+
+    /// An operation of IEEE 754. With `.ftz`, PTX does not say whether a result that rounds up to
+    /// the least normal number is flushed.
+    fn ieee(&mut self, name: &'a str, mode: &'a str, end: &'a str, kind: &str) {
+        let count = match name {
+            "rcp" | "sqrt" => 1,
+            "fma" => 3,
+            _ => 2,
+        };
+        let format = Format::named(kind);
+        self.real_any(&format!("{name}.{mode}{end}"), kind, count, 0, move |input| {
+            let [rounded, cut] = [mode, "rz"].map(|mode| ieee(name, format, mode, input));
+            [rounded, if end == ".ftz" && format.flushed(cut) != cut { cut } else { rounded }]
+        });
+    }
+
+    fn real_any<const N: usize>(
+        &mut self,
+        name: &str,
+        kind: &str,
+        count: usize,
+        steps: u64,
+        model: impl Fn([f64; 3]) -> [u64; N] + 'a,
+    ) {
         let (format, name) = (Format::named(kind), name.to_string());
         let text = instruction(&format!("{name}.{kind}"), &vec![width(kind); count + 1]);
-        self.near(text, kind, steps, move |input, half| {
+        self.near_any(text, kind, steps, move |input, half| {
             let flush = |bits| if name.contains(".ftz") { format.flushed(bits) } else { bits };
-            clamped(
-                &name,
-                format,
-                flush(model(input.map(|it| format.value(flush(it >> (16 * half)))))),
-            )
+            let results = model(input.map(|it| format.value(flush(it >> (16 * half)))));
+            results.map(|it| clamped(&name, format, flush(it)))
         });
     }
 }
@@ -126,15 +160,11 @@ fn comparisons<'a>(table: &mut Table<'a>, kind: &'a str) {
 
 fn wide(device: &offhand::Device, kind: &str) -> Outcome {
     let (mut table, format, bits) = (Table::default(), Format::named(kind), width(kind));
-    for (name, count) in
-        [("add", 2), ("sub", 2), ("mul", 2), ("div", 2), ("rcp", 1), ("sqrt", 1), ("fma", 3)]
-    {
+    for name in ["add", "sub", "mul", "div", "rcp", "sqrt", "fma"] {
         let saturated = if matches!(name, "add" | "mul" | "fma") { ".sat" } else { ".ftz" };
         let more = [("rn", ".ftz"), ("rz", saturated)].into_iter().filter(|_| kind == "f32");
         for (mode, end) in MODES.map(|mode| (mode, "")).into_iter().chain(more) {
-            table.real(&format!("{name}.{mode}{end}"), kind, count, 0, move |it| {
-                ieee(name, format, mode, it)
-            });
+            table.ieee(name, mode, end, kind);
         }
     }
     table.real("mad.rn", kind, 3, 0, move |it| ieee("fma", format, "rn", it));
@@ -169,11 +199,9 @@ fn narrow(device: &offhand::Device, kinds: [&str; 2]) -> Outcome {
     let (format, is_half) = (Format::named(kinds[0]), kinds[0] == "f16");
     let mut table = Table { is_hopper: !is_half, ..Table::default() };
     for kind in kinds {
-        for (name, count) in [("add", 2), ("sub", 2), ("mul", 2), ("fma", 3)] {
+        for name in ["add", "sub", "mul", "fma"] {
             for end in ["", ".ftz", ".sat"].into_iter().take(if is_half { 3 } else { 1 }) {
-                table.real(&format!("{name}.rn{end}"), kind, count, 0, move |it| {
-                    ieee(name, format, "rn", it)
-                });
+                table.ieee(name, "rn", end, kind);
             }
         }
         table.real("fma.rn.relu", kind, 3, 0, move |it| ieee("fma", format, "rn", it));

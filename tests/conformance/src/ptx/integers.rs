@@ -1,5 +1,7 @@
 //! Integer arithmetic, comparisons, and the video instructions.
 
+use offhand::BackendKind;
+
 use super::{Table, clamp, inputs, instruction, low, number, width};
 
 const KINDS: [&str; 6] = ["u16", "s16", "u32", "s32", "u64", "s64"];
@@ -161,7 +163,9 @@ cases! {
                 }
                 if name != "vavrg" {
                     let whole = move |[a, b, _]: [u64; 3]| video(name, number(kind, a), number(kind, b));
-                    table.add(format!("{name}.{types}.sat d32, a32, b32;"), move |it| clamp(kind, whole(it)));
+                    // Against the manual, ptxas lets an unsigned word wrap at its top.
+                    let is_kept = move |it| device.id().backend == BackendKind::Host || whole(it) <= u32::MAX.into();
+                    table.partial(format!("{name}.{types}.sat d32, a32, b32;"), move |it| is_kept(it).then(|| clamp(kind, whole(it))));
                     table.add(format!("{name}.{types}.add d32, a32, b32, c32;"), move |it| whole(it) + i128::from(it[2]));
                 }
             }

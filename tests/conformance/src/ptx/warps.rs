@@ -145,7 +145,9 @@ cases! {
         for kind in ["f16", "f16x2", "f32", "f64"] {
             let (mut table, format) = (Table { is_of_warps: true, ..Table::default() }, Format::named(kind));
             for space in ["shared", "global"] {
-                let op = format!("atom.{space}.add{}.{kind} d#, @, b#;", if format.bits() == 16 { ".noftz" } else { "" });
+                // Unless it is hidden, ptxas 13.0 takes the high half of a pair from the register that `b32` was cut from.
+                let hide = "shfl.sync.idx.b32 b32, b32, lane, 31, -1;";
+                let op = format!("{hide} atom.{space}.add{}.{kind} d#, @, b#;", if format.bits() == 16 { ".noftz" } else { "" });
                 table.near(atomic(space, width(kind), &op), kind, 0, move |input, half| {
                     let [a, b, _] = input.map(|it| format.value(it >> (16 * half)));
                     match a.is_finite() && b.is_finite() {
