@@ -1,4 +1,6 @@
-//! Hashes the compiler's code, so that no build of it takes another's kernels from the cache.
+//! Hashes a crate's code, so that no build of it takes another's kernels from the cache.
+//!
+//! `offhand-host` links to this file, which `cargo package` copies.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -8,7 +10,7 @@ fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     hash(Path::new("src"), &mut hasher)?;
     println!("cargo::rerun-if-changed=src");
-    println!("cargo::rustc-env=OFFHAND_WARP_SOURCES={:016x}", hasher.finish());
+    println!("cargo::rustc-env=OFFHAND_SOURCES={:016x}", hasher.finish());
     Ok(())
 }
 

@@ -21,7 +21,7 @@ pub use state::Plan;
 pub use variables::Variables;
 
 /// A hash of this crate's code, for the key of any cache of its output.
-pub const SOURCES: &str = env!("OFFHAND_WARP_SOURCES");
+pub const SOURCES: &str = env!("OFFHAND_SOURCES");
 
 /// The vector instructions to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -22,7 +22,7 @@ pub fn fingerprint(programs: impl IntoIterator<Item = PathBuf>) -> u64 {
         let about = fs::metadata(&path).ok().map(|it| (it.len(), it.modified().ok()));
         (path, about).hash(&mut hasher);
     }
-    (env!("OFFHAND_KERNEL_SOURCES"), &*PROCESSOR).hash(&mut hasher);
+    (env!("OFFHAND_SOURCES"), &*PROCESSOR).hash(&mut hasher);
     hasher.finish()
 }
 

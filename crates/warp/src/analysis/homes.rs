@@ -9,8 +9,9 @@ use std::ops::RangeInclusive;
 
 use offhand_core::Result;
 
-use super::{Deferred, Divergence, Waits, live_in};
-use crate::ir::{BlockId, End, Function, Inst, Op, Type, Value};
+use super::liveness::live_in_by;
+use super::{Deferred, Divergence, Waits};
+use crate::ir::{Block, BlockId, Function, Type, Value, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Home {
@@ -43,7 +44,7 @@ impl Homes {
         }
         // Fragments share their group's memory, so only values whose lanes lie alike share a place.
         let mut free: HashMap<Option<Type>, BinaryHeap<Reverse<(usize, u32)>>> = HashMap::new();
-        let (lives, stops) = lives_across_stops(&reads_and_writes(function, deferred), waits)?;
+        let (lives, stops) = lives_across_stops(function, deferred, waits)?;
         for (start, end, value) in lives {
             let kind = lanes.is_varying(value).then(|| function.type_of(value));
             let places = free.entry(kind).or_default();
@@ -79,43 +80,28 @@ fn grow(total: &mut u32, by: u32) -> u32 {
     std::mem::replace(total, *total + by)
 }
 
-/// The function as liveness should see it. Instructions keep their places.
-fn reads_and_writes(function: &Function, deferred: &Deferred<'_>) -> Function {
-    let mut plain = function.clone();
-    // What the entry computes is there for every group, all the time.
-    let mut is_kept = vec![false; function.types.len()];
-    function[BlockId::ENTRY].insts.iter().for_each(|it| is_kept[it.results[0].index()] = true);
-    let reads = |values: Vec<Value>| {
-        deferred.leaves(values).into_iter().filter(|it| !is_kept[it.index()]).collect()
-    };
-    for block in &mut plain.blocks {
-        for inst in &mut block.insts {
-            match deferred.defers(inst) {
-                true => *inst = Inst::new(Op::Pause, &[], &[]),
-                false => inst.args = reads(inst.args.to_vec()),
-            }
-        }
-        let args = reads(block.end.uses().collect());
-        block.insts.push(Inst { op: Op::Pause, args, results: Default::default() });
-        let edges = Vec::from_iter(block.end.edges().iter().map(|edge| edge.to));
-        block.end = match edges[..] {
-            [to] => End::Jump(to.into()),
-            [yes, no] => End::Branch(Value(plain.types.len() as u32), [yes.into(), no.into()]),
-            _ => End::Exit,
-        };
-    }
-    let condition = plain.value(Type::Pred);
-    plain.blocks.iter_mut().for_each(|block| block.parameters.push(condition));
-    plain
-}
-
 /// The first and the last position at which a value is needed.
 type Life = (usize, usize, Value);
 
 /// The lives that cross a stop, in order, and the positions of the stops. An instruction reads,
 /// then stops, then writes.
-fn lives_across_stops(function: &Function, waits: &Waits) -> Result<(Vec<Life>, Vec<usize>)> {
-    let live_in = live_in(function)?;
+fn lives_across_stops<'a>(
+    function: &'a Function,
+    deferred: &Deferred<'_>,
+    waits: &Waits,
+) -> Result<(Vec<Life>, Vec<usize>)> {
+    // What the entry computes is there for every group, all the time.
+    let mut is_kept = vec![false; function.types.len()];
+    function[BlockId::ENTRY].insts.iter().for_each(|it| is_kept[it.results[0].index()] = true);
+    let kept = |leaves: Vec<Value>| leaves.into_iter().filter(|it| !is_kept[it.index()]).collect();
+    let steps = |block: &'a Block| {
+        let insts = block.insts.iter().map(|inst| match deferred.defers(inst) {
+            true => (Values::new(), &[][..]),
+            false => (kept(deferred.leaves(inst.args.iter().copied())), &inst.results[..]),
+        });
+        insts.chain([(kept(deferred.leaves(block.end.uses())), &[][..])])
+    };
+    let live_in = live_in_by(function, steps)?;
     let mut hulls = vec![(usize::MAX, 0, false); function.types.len()];
     let (mut position, mut stops) = (0, Vec::new());
     for id in function.block_ids() {
@@ -127,11 +113,11 @@ fn lives_across_stops(function: &Function, waits: &Waits) -> Result<(Vec<Life>, 
         };
         touch(&live_in[id.index()], position);
         touch(&block.parameters, position);
-        for (place, inst) in block.insts.iter().enumerate() {
-            touch(&inst.args, position + 1);
+        for (place, (reads, writes)) in steps(block).enumerate() {
+            touch(&reads, position + 1);
             stops.extend(waits.stop(id, place).map(|_| position + 2));
             position += 3;
-            touch(&inst.results, position);
+            touch(writes, position);
         }
         block.end.edges().iter().for_each(|edge| touch(&live_in[edge.to.index()], position));
         position += 1;

@@ -3,10 +3,25 @@
 use offhand_core::Result;
 
 use super::{Effort, predecessors};
-use crate::ir::{BlockId, End, Function, Value};
+use crate::ir::{Block, BlockId, End, Function, Value, Values};
 
 /// The values that each block needs from before it, in order. Its parameters are not among them.
 pub fn live_in(function: &Function) -> Result<Vec<Vec<Value>>> {
+    live_in_by(function, |block| {
+        let end = match &block.end {
+            End::Return => function.results.iter().copied().collect(),
+            end => end.uses().collect(),
+        };
+        let insts = block.insts.iter().map(|inst| (inst.args.clone(), &inst.results[..]));
+        insts.chain([(end, &[][..])])
+    })
+}
+
+/// The same, where `steps` gives what a block reads and writes, step by step.
+pub fn live_in_by<'a, Steps: Iterator<Item = (Values, &'a [Value])>>(
+    function: &'a Function,
+    steps: impl Fn(&'a Block) -> Steps,
+) -> Result<Vec<Vec<Value>>> {
     let mut writers: Vec<Vec<BlockId>> = vec![Vec::new(); function.types.len()];
     let mut readers = writers.clone();
     for id in function.block_ids() {
@@ -21,13 +36,8 @@ pub fn live_in(function: &Function) -> Result<Vec<Vec<Value>>> {
             }
             writes.iter().for_each(|value| note(&mut writers[value.index()]));
         };
-        let block = &function[id];
-        step(&[], &block.parameters);
-        block.insts.iter().for_each(|inst| step(&inst.args, &inst.results));
-        match &block.end {
-            End::Return => step(&function.results, &[]),
-            end => step(&Vec::from_iter(end.uses()), &[]),
-        }
+        step(&[], &function[id].parameters);
+        steps(&function[id]).for_each(|(reads, writes)| step(&reads, writes));
     }
 
     let (predecessors, mut effort) = (predecessors(function), Effort::default());

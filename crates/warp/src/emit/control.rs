@@ -2,8 +2,6 @@
 //!
 //! Each block has a mask of the lanes that have come to it, and is passed over if there are none.
 
-use std::collections::BTreeSet;
-
 use super::writer::{Memory, Term, number};
 use super::{Emitter, driver};
 use crate::analysis::FINISHED;
@@ -14,13 +12,8 @@ fn label(block: BlockId) -> String {
 }
 
 impl Emitter<'_> {
-    /// The blocks at which lanes may wait while others run.
-    pub(super) fn meeting_places(&self) -> BTreeSet<BlockId> {
-        self.function.block_ids().flat_map(|block| self.lanes.waiting(block)).copied().collect()
-    }
-
     pub(super) fn clear_pending(&mut self) {
-        self.meeting_places().into_iter().for_each(|block| self.clear(block));
+        self.meeting_places.iter().for_each(|block| self.clear(*block));
     }
 
     /// Marks that no lane is at a block, and that its parameters need not be kept.
@@ -42,14 +35,13 @@ impl Emitter<'_> {
     pub(super) fn body(&mut self, first: BlockId) {
         (self.block, self.mask, self.is_whole) = (BlockId::ENTRY, number(self.width, -1), true);
         self.end();
-        let meeting_places = self.meeting_places();
         for block in self
             .function
             .block_ids()
             .filter(|it| *it >= first && self.lanes.target(*it) != FINISHED)
         {
             self.w.place(&label(block));
-            self.enter(block, meeting_places.contains(&block));
+            self.enter(block, self.meeting_places.contains(&block));
             let (insts, mut start) = (&self.function[block].insts, 0);
             for (place, stop) in
                 (0..insts.len()).filter_map(|place| Some((place, self.waits.stop(block, place)?)))

@@ -16,7 +16,7 @@ mod vectors;
 mod warp;
 mod writer;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use driver::{Frame, Layout};
 use offhand_core::Result;
@@ -38,6 +38,8 @@ struct Emitter<'a> {
     deferred: &'a Deferred<'a>,
     homes: &'a Homes,
     layout: &'a Layout,
+    /// The blocks at which lanes may wait while others run.
+    meeting_places: &'a BTreeSet<BlockId>,
     frame: Frame,
     last_uses: Vec<Option<(BlockId, usize)>>,
 
@@ -89,6 +91,7 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
         deferred: &deferred,
         homes: &homes,
         layout: &layout,
+        meeting_places: &function.block_ids().flat_map(|it| lanes.waiting(it)).copied().collect(),
         last_uses: values::last_uses(function, &deferred),
         spare_copies: stretch::SPARE_COPIES,
         holding: Vec::new(),
