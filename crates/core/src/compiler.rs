@@ -21,12 +21,14 @@ pub struct CompileRequest<'a> {
 }
 
 /// What a compiler made of a [`CompileRequest`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Compiled {
     /// What [`Driver::load_module`](crate::driver::Driver::load_module) takes.
     pub image: Vec<u8>,
     /// The symbol in `image` of each name expression, in their order.
     pub lowered_names: Vec<String>,
+    /// The symbols of the kernels that wait for their whole grid, and so need a cooperative launch.
+    pub grid_waiters: Vec<String>,
     /// The files that it read, as `-MD` writes them, from a compiler that can tell.
     pub make_rule: Option<String>,
 }

@@ -319,7 +319,7 @@ pub unsafe trait Driver: Send + Sync + 'static {
     unsafe fn free_bytes(&self) -> Result<usize> {
         Err(Error::new(ErrorKind::Unsupported, "the device does not count its free memory"))
     }
-    /// Occupancy and grouped launches, if it is a GPU.
+    /// Occupancy and grouped launches, if it has them.
     fn scheduler(&self) -> Option<&dyn crate::scheduler::Scheduler> {
         None
     }

@@ -1,4 +1,4 @@
-//! The part of a GPU's contract that is about where blocks run, and about its copy engine for
+//! The part of a device's contract that is about where blocks run, and about its copy engine for
 //! tensors. It is under the terms of [`driver`](crate::driver).
 #![allow(unsafe_code)]
 #![expect(clippy::missing_safety_doc, reason = "the driver's contract covers every method")]
@@ -13,6 +13,17 @@ pub struct Grouping {
     pub is_cooperative: bool,
     /// Those of each cluster of this shape, which divides the grid.
     pub cluster: Option<[u32; 3]>,
+}
+
+/// What a launch asks for, whatever its sizes.
+#[derive(Clone, Copy, Debug)]
+pub struct Wanted {
+    /// All its blocks at once.
+    pub is_cooperative: bool,
+    /// Clusters.
+    pub has_clusters: bool,
+    /// It goes into a graph.
+    pub is_captured: bool,
 }
 
 /// How a tile's rows are shuffled in shared memory, to spread them over its banks.
@@ -82,15 +93,15 @@ pub struct TensorRequest<'a> {
 /// The size of a `CUtensorMap`.
 pub const TENSOR_MAP_BYTES: usize = 128;
 
-/// What a GPU can tell and do besides a plain launch. What it lacks is `Unsupported`.
+/// What a device can tell and do besides a plain launch. What it lacks is `Unsupported`.
 ///
 /// # Safety
 /// As for [`Driver`](crate::driver::Driver).
 pub unsafe trait Scheduler {
     /// The registers that each of a kernel's threads uses.
     unsafe fn registers(&self, function: RawFunction) -> Result<u32>;
-    /// How many of a kernel's blocks one compute unit holds at once.
-    unsafe fn blocks_per_unit(
+    /// How many of a kernel's blocks the whole device holds at once.
+    unsafe fn resident_blocks(
         &self,
         function: RawFunction,
         threads: u32,
@@ -98,7 +109,9 @@ pub unsafe trait Scheduler {
     ) -> Result<u32>;
     /// The only cluster that a kernel can run with, if it names one.
     unsafe fn required_cluster(&self, function: RawFunction) -> Result<Option<[u32; 3]>>;
-    /// Queues a kernel whose blocks must run together.
+    /// Refuses the kinds of grouping that the device cannot give a kernel, at once or in a graph.
+    unsafe fn check_grouping(&self, function: RawFunction, wanted: Wanted) -> Result<()>;
+    /// Queues a kernel whose blocks must run together, in a way that has been checked.
     unsafe fn launch_grouped(
         &self,
         stream: RawStream,

@@ -14,7 +14,7 @@ use cudarc::driver::sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_NONE
 use cudarc::driver::sys::CUtensorMapSwizzle::*;
 use cudarc::driver::sys::{CUlaunchAttribute, CUlaunchAttributeValue, CUlaunchConfig};
 use offhand_core::driver::{LaunchRequest, RawFunction, RawStream};
-use offhand_core::scheduler::{Element, Grouping, TENSOR_MAP_BYTES, TensorRequest};
+use offhand_core::scheduler::{Element, Grouping, TENSOR_MAP_BYTES, TensorRequest, Wanted};
 use offhand_core::{Result, refuse};
 use offhand_gpu::{Api, GroupingVendor, argument_list};
 
@@ -62,24 +62,29 @@ impl GroupingVendor for Cuda {
         Ok(Some([width, height, depth].map(|blocks| blocks.max(1) as u32)))
     }
 
+    fn check_grouping(api: &Api<Self>, ordinal: u32, wanted: Wanted) -> Result<()> {
+        if wanted.is_cooperative
+            && api.attribute(ordinal, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH as _)? == 0
+        {
+            refuse!(Unsupported, "the device has no cooperative launches");
+        }
+        if wanted.has_clusters && !has_clusters(api, ordinal)? {
+            refuse!(Unsupported, "clusters need compute capability 9.0");
+        }
+        Ok(())
+    }
+
     unsafe fn launch_grouped(
         api: &Api<Self>,
-        ordinal: u32,
         stream: RawStream,
         request: &LaunchRequest<'_>,
         grouping: Grouping,
     ) -> Result<()> {
         let mut attributes = Vec::new();
         if grouping.is_cooperative {
-            if api.attribute(ordinal, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH as _)? == 0 {
-                refuse!(Unsupported, "the device has no cooperative launches");
-            }
             attributes.push(attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &[1]));
         }
         if let Some(cluster) = grouping.cluster {
-            if !has_clusters(api, ordinal)? {
-                refuse!(Unsupported, "clusters need compute capability 9.0");
-            }
             attributes.push(attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster));
         }
         let LaunchRequest { function, grid, block, shared_bytes, .. } = *request;

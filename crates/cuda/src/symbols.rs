@@ -133,9 +133,9 @@ function_table! {
 }
 
 /// NVRTC, when it makes machine code.
-pub const NVRTC_CUBIN: CompilerNames = compiler_names!("nvrtc", "CUBIN");
+pub const NVRTC_CUBIN: CompilerNames = compiler_names!("nvrtc", "CUBIN", "PTX");
 /// NVRTC, when it makes PTX for a GPU newer than itself.
-pub const NVRTC_PTX: CompilerNames = compiler_names!("nvrtc", "PTX");
+pub const NVRTC_PTX: CompilerNames = compiler_names!("nvrtc", "PTX", "PTX");
 
 function_table! {
     /// NVRTC's list of the architectures that it knows.

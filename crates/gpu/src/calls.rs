@@ -126,14 +126,17 @@ crate::function_table! {
         fn log(program: Program, log: *mut u8);
         fn image_size(program: Program, bytes: *mut usize);
         fn image(program: Program, image: *mut u8);
+        /// The form that shows what the code does: PTX, or else the image.
+        fn listing_size(program: Program, bytes: *mut usize);
+        fn listing(program: Program, listing: *mut u8);
         fn lowered_name(program: Program, expression: *const c_char, name: *mut *const c_char);
     }
 }
 
-/// The symbols of a compiler, from its prefix and its word for the kind of image wanted.
+/// The symbols of a compiler, from its prefix and its words for the image and the listing.
 #[macro_export]
 macro_rules! compiler_names {
-    ($prefix:literal, $image:literal) => {
+    ($prefix:literal, $image:literal, $listing:literal) => {
         $crate::CompilerNames {
             version: concat!($prefix, "Version"),
             create: concat!($prefix, "CreateProgram"),
@@ -144,6 +147,8 @@ macro_rules! compiler_names {
             log: concat!($prefix, "GetProgramLog"),
             image_size: concat!($prefix, "Get", $image, "Size"),
             image: concat!($prefix, "Get", $image),
+            listing_size: concat!($prefix, "Get", $listing, "Size"),
+            listing: concat!($prefix, "Get", $listing),
             lowered_name: concat!($prefix, "GetLoweredName"),
         }
     };

@@ -12,7 +12,7 @@ use offhand_core::{
 
 use crate::calls::Program;
 use crate::{CompilerCalls, CompilerNames, Library, Status, Version, text};
-use offhand_compile::dialect;
+use offhand_compile::{dialect, image};
 
 /// What both compilers' codes mean, from 1.
 const FAILURES: [&str; 11] = [
@@ -153,7 +153,9 @@ impl Compiler for RuntimeCompiler {
                 check(calls.lowered_name(program, name, &mut lowered))?;
                 Ok(CStr::from_ptr(lowered).to_string_lossy().into_owned())
             };
+            let listing = unit.read(CompilerCalls::listing_size, CompilerCalls::listing)?;
             Ok(Compiled {
+                grid_waiters: image::grid_waiters(&listing)?,
                 lowered_names: names.pointers.iter().map(lower).collect::<Result<_>>()?,
                 image: unit.read(CompilerCalls::image_size, CompilerCalls::image)?,
                 make_rule: (rule_path.and_then(|path| std::fs::read_to_string(path).ok()))

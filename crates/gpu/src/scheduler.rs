@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 
 use offhand_core::driver::{Driver, LaunchRequest, RawFunction, RawStream};
-use offhand_core::scheduler::{Grouping, Scheduler, TENSOR_MAP_BYTES, TensorRequest};
+use offhand_core::scheduler::{Grouping, Scheduler, TENSOR_MAP_BYTES, TensorRequest, Wanted};
 use offhand_core::{Result, refuse};
 use smallvec::SmallVec;
 
@@ -25,16 +25,16 @@ pub trait GroupingVendor: Sized {
         Ok(None)
     }
 
+    /// [`Scheduler::check_grouping`].
+    fn check_grouping(api: &Api<Self>, ordinal: u32, wanted: Wanted) -> Result<()>;
+
     /// [`Scheduler::launch_grouped`].
     unsafe fn launch_grouped(
-        _: &Api<Self>,
-        _ordinal: u32,
-        _: RawStream,
-        _: &LaunchRequest<'_>,
-        _: Grouping,
-    ) -> Result<()> {
-        refuse!(Unsupported, "cooperative launches and clusters are only for NVIDIA GPUs")
-    }
+        api: &Api<Self>,
+        stream: RawStream,
+        request: &LaunchRequest<'_>,
+        grouping: Grouping,
+    ) -> Result<()>;
 
     /// [`Scheduler::encode_tensor`].
     unsafe fn encode_tensor(
@@ -60,20 +60,25 @@ unsafe impl<V: Vendor> Scheduler for Gpu<V> {
         Ok(api.get(0, |to| api.calls.function_attribute(to, REGISTERS, function))? as u32)
     }
 
-    unsafe fn blocks_per_unit(
+    unsafe fn resident_blocks(
         &self,
         function: RawFunction,
         threads: u32,
         shared_bytes: u32,
     ) -> Result<u32> {
         let api = self.api;
-        Ok(api.get(0, |to| {
+        let each = api.get(0, |to| {
             api.calls.occupancy(to, function, threads as c_int, shared_bytes as usize)
-        })? as u32)
+        })?;
+        Ok(each as u32 * self.info().compute_units)
     }
 
     unsafe fn required_cluster(&self, function: RawFunction) -> Result<Option<[u32; 3]>> {
         V::required_cluster(self.api, self.info().id.ordinal, function)
+    }
+
+    unsafe fn check_grouping(&self, _: RawFunction, wanted: Wanted) -> Result<()> {
+        V::check_grouping(self.api, self.info().id.ordinal, wanted)
     }
 
     unsafe fn launch_grouped(
@@ -82,7 +87,7 @@ unsafe impl<V: Vendor> Scheduler for Gpu<V> {
         request: &LaunchRequest<'_>,
         grouping: Grouping,
     ) -> Result<()> {
-        V::launch_grouped(self.api, self.info().id.ordinal, stream, request, grouping)
+        V::launch_grouped(self.api, stream, request, grouping)
     }
 
     unsafe fn encode_tensor(&self, request: &TensorRequest<'_>) -> Result<[u8; TENSOR_MAP_BYTES]> {

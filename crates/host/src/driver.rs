@@ -10,6 +10,7 @@ use offhand_core::driver::{
     RawEvent, RawFunction, RawModule, RawStream, Release,
 };
 use offhand_core::graph::Graphs;
+use offhand_core::scheduler::Scheduler;
 use offhand_core::{
     Advice, Compiler, DeviceId, DeviceInfo, Form, MemoryKind, Priority, Result, refuse,
 };
@@ -65,9 +66,35 @@ impl HostDriver {
         self.faults().map_or(Ok(()), |faults| faults.check_alive()).map(|()| answer)
     }
 
+    /// # Safety
+    /// As for [`Driver::launch`].
+    #[inline]
+    pub unsafe fn queue_launch(
+        &self,
+        stream: RawStream,
+        request: &LaunchRequest<'_>,
+        is_cooperative: bool,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let job = match (&self.checker, &self.simulated) {
+                (None, None) => Job::Launch(
+                    kernel::Launch::new(request)?.cooperative(is_cooperative),
+                    request.ticket,
+                ),
+                _ => self.watched_launch(request, is_cooperative)?,
+            };
+            queue(stream).push(job).map(drop)
+        }
+    }
+
     /// A launch on a checking or simulated device.
     #[cold]
-    unsafe fn watched_launch(&self, request: &LaunchRequest<'_>) -> Result<Job> {
+    unsafe fn watched_launch(
+        &self,
+        request: &LaunchRequest<'_>,
+        is_cooperative: bool,
+    ) -> Result<Job> {
         // SAFETY: the request keeps the contract.
         let run: Box<dyn Fn() -> Result<()> + Send> = unsafe {
             match &self.checker {
@@ -76,7 +103,7 @@ impl HostDriver {
                     Box::new(move || launch.run())
                 }
                 None => {
-                    let launch = kernel::Launch::new(request)?;
+                    let launch = kernel::Launch::new(request)?.cooperative(is_cooperative);
                     Box::new(move || launch.run())
                 }
             }
@@ -302,11 +329,11 @@ unsafe impl Driver for HostDriver {
     }
 
     unsafe fn launch(&self, stream: RawStream, request: &LaunchRequest<'_>) -> Result<()> {
-        let job = match (&self.checker, &self.simulated) {
-            (None, None) => Job::Launch(kernel::Launch::new(request)?, request.ticket),
-            _ => self.watched_launch(request)?,
-        };
-        queue(stream).push(job).map(drop)
+        self.queue_launch(stream, request, false)
+    }
+
+    fn scheduler(&self) -> Option<&dyn Scheduler> {
+        Some(self)
     }
 
     unsafe fn launch_closure(&self, stream: RawStream, run: HostLaunch, ticket: u64) -> Result<()> {

@@ -17,6 +17,7 @@ mod graph;
 pub mod kernel;
 mod memory;
 mod queue;
+mod scheduler;
 
 pub use check::{Fault, Simulation};
 pub use kernel::source_form;

@@ -36,6 +36,7 @@ pub const CODES: &[Code] = &[
     (712, "hipErrorHostMemoryAlreadyRegistered", Overlap),
     (713, "hipErrorHostMemoryNotRegistered", Driver),
     (719, "hipErrorLaunchFailure", DeviceLost),
+    (720, "hipErrorCooperativeLaunchTooLarge", InvalidLaunch),
     (801, "hipErrorNotSupported", Unsupported),
     (900, "hipErrorStreamCaptureUnsupported", Driver),
     (901, "hipErrorStreamCaptureInvalidated", Driver),

@@ -165,5 +165,3 @@ unsafe impl Vendor for Rocm {
         Ok(())
     }
 }
-
-impl offhand_gpu::GroupingVendor for Rocm {}

@@ -17,6 +17,7 @@ mod identify;
 mod locate;
 mod native;
 mod queue;
+mod scheduler;
 pub mod symbols;
 pub mod types;
 

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::atomic::AtomicI32;
 
-use offhand_core::driver::RawStream;
+use offhand_core::driver::{RawFunction, RawStream};
 use offhand_core::native::RawContext;
 use offhand_gpu::{CallNames, CompilerNames};
 use offhand_gpu::{compiler_names, function_table};
@@ -94,6 +94,18 @@ function_table! {
         );
         fn hipDrvMemcpy3DAsync(copy: *const Copy3d, stream: RawStream);
         fn hipPointerGetAttributes(attributes: *mut PointerAttributes, address: usize);
+        fn hipModuleLaunchCooperativeKernel(
+            function: RawFunction,
+            grid_x: c_uint,
+            grid_y: c_uint,
+            grid_z: c_uint,
+            block_x: c_uint,
+            block_y: c_uint,
+            block_z: c_uint,
+            shared_bytes: c_uint,
+            stream: RawStream,
+            arguments: *const *const u8,
+        );
         /// With `hipMallocSignalMemory` (2), eight bytes that the host may write.
         [optional] fn hipExtMallocWithFlags(address: *mut usize, bytes: usize, flags: c_uint);
         /// HIP documents this for signal memory only.
@@ -151,7 +163,7 @@ pub const QUEUE_ACCESSORS: [&str; 4] = [
 ];
 
 /// hipRTC.
-pub const HIPRTC: CompilerNames = compiler_names!("hiprtc", "Code");
+pub const HIPRTC: CompilerNames = compiler_names!("hiprtc", "Code", "Code");
 
 function_table! {
     /// comgr's list of the architectures that hipRTC knows. Asked only about those after ROCm 6.0.

@@ -68,6 +68,7 @@ pub const ATTRIBUTES: Attributes = Attributes {
     concurrent_managed_access: None,
 };
 
+pub const ATTRIBUTE_COOPERATIVE_LAUNCH: c_int = 10;
 pub const MEMORY_HOST: c_int = 1;
 pub const MEMORY_DEVICE: c_int = 2;
 pub const MEMORY_MANAGED: c_int = 3;

@@ -82,11 +82,17 @@ pub enum Service {
     StackOverflow,
     /// `(address)`. The thread called what is no function, or one of another type. It is fatal.
     BadCall,
+    /// Gives the address of two words that all the blocks of a cooperative launch share, and that
+    /// start as 0. In any other launch it gives 0.
+    GridWorkspace,
 }
 
 impl Service {
     /// Whether the kernel returns [`Status::Failed`] straight after it.
     pub fn is_fatal(self) -> bool {
-        !matches!(self, Self::Print | Self::Allocate | Self::Free | Self::Clock)
+        !matches!(
+            self,
+            Self::Print | Self::Allocate | Self::Free | Self::Clock | Self::GridWorkspace
+        )
     }
 }

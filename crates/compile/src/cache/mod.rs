@@ -58,7 +58,7 @@ pub fn remember(key: impl Hash, make: impl FnOnce() -> Result<Vec<u8>>) -> Resul
     if let Some((stored, _)) = folder.read(key).and_then(|bytes| entry::decode(key, &bytes)) {
         return Ok(stored.image);
     }
-    let made = Compiled { image: make()?, lowered_names: Vec::new(), make_rule: None };
+    let made = Compiled { image: make()?, ..Compiled::default() };
     _ = folder.write(key, &entry::encode(key, &made, &Default::default()));
     Ok(made.image)
 }

@@ -25,7 +25,11 @@ impl Compiler for Counter {
     fn compile(&self, request: &CompileRequest<'_>) -> Result<Compiled> {
         self.meanwhile.iter().for_each(|act| act());
         let image = vec![self.runs.fetch_add(1, Ordering::Relaxed) as u8; 1000];
-        Ok(Compiled { image, lowered_names: request.name_expressions.to_vec(), make_rule: None })
+        Ok(Compiled {
+            image,
+            lowered_names: request.name_expressions.to_vec(),
+            ..Compiled::default()
+        })
     }
 }
 

@@ -21,8 +21,8 @@ macro_rules! texts {
 /// Each is `<offhand/NAME.h>`.
 const TEXTS: &[(&str, &str)] = texts!(
     "amd" "assert" "atomics" "bfloat16" "bits" "casts" "collectives" "complex" "constants" "cub"
-    "float8" "groups" "half" "hip" "hip_runtime" "hip_vectors" "integers" "limits" "math" "math_amd"
-    "math_host" "math_warp" "memory" "narrow" "narrow_math" "narrow_types" "nvidia" "prelude" "rounding" "simd"
+    "float8" "grid" "groups" "half" "hip" "hip_runtime" "hip_vectors" "integers" "limits" "math" "math_amd"
+    "math_host" "math_warp" "memory" "narrow" "narrow_math" "narrow_types" "nvidia" "prelude" "rounding" "simd" "sizes"
     "special" "std_cuda" "std_limits" "std_math" "std_traits" "std_utility" "tensor" "unsupported" "vectors" "wavefront"
 );
 

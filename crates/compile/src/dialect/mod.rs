@@ -29,6 +29,9 @@ use toolkit::{Plan, Use};
 /// The header that comes before every user's file. Its text depends on the file.
 pub const PRELUDE: &str = "offhand/dialect.h";
 
+/// The C++ of `size_t`, `uint3` and `dim3`, for a compiler that lacks them.
+pub const SIZES: &str = include_str!("include/sizes.h");
+
 /// Compiles what the name expressions need. With none, that is every kernel.
 pub fn compile(
     compiler: &dyn Compiler,

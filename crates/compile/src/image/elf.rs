@@ -6,7 +6,7 @@ use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 use offhand_core::{Result, refuse};
 
-use super::{Code, Global, code_object, cubin, invalid};
+use super::{Code, Global, code_object, cubin, grid, invalid};
 
 pub type File<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -37,7 +37,8 @@ pub fn read(image: &[u8]) -> Result<Code> {
         _ => refuse!(InvalidImage, "it is for ELF machine {machine}, which is not a GPU"),
     };
     check_extents(&file, machine)?;
-    Ok(Code { target, bytes: image.to_vec(), kernels, variables: variables(&file)? })
+    let (variables, grid_waiters) = (variables(&file)?, grid::in_elf(&file));
+    Ok(Code { target, bytes: image.to_vec(), kernels, variables, grid_waiters })
 }
 
 pub fn variables(file: &File<'_>) -> Result<Vec<Global>> {

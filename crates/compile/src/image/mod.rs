@@ -7,6 +7,7 @@ mod code_object;
 mod cubin;
 mod elf;
 mod fat_binary;
+mod grid;
 mod packed;
 mod ptx;
 mod target;
@@ -30,6 +31,8 @@ pub struct Code {
     pub kernels: Vec<Entry>,
     /// Its variables.
     pub variables: Vec<Global>,
+    /// The symbols of the kernels that are known to need a cooperative launch.
+    pub grid_waiters: Vec<String>,
 }
 
 /// A `__device__` or `__constant__` variable.
@@ -146,6 +149,15 @@ pub fn variables(image: &[u8]) -> Result<Vec<Global>> {
     match image.starts_with(&object::elf::ELFMAG) {
         true => elf::variables(&elf::parse(image)?),
         false => ptx::variables(image),
+    }
+}
+
+/// The symbols of the kernels that call `grid.sync()`, in PTX or an AMD code object. A cubin does
+/// not tell.
+pub fn grid_waiters(image: &[u8]) -> Result<Vec<String>> {
+    match image.starts_with(&object::elf::ELFMAG) {
+        true => Ok(grid::in_elf(&elf::parse(image)?)),
+        false => ptx::grid_waiters(image),
     }
 }
 

@@ -1,9 +1,9 @@
-//! The declarations of a PTX file. Instructions are left to whoever loads it.
+//! The declarations of a PTX file. Its instructions are left to whoever loads it.
 
 use offhand_core::{Result, refuse};
 use offhand_warp::ptx::{self, Class, Function, Module, Space, Variable};
 
-use super::{Code, Entry, Global, Holds, Slot, Target};
+use super::{Code, Entry, Global, Holds, Slot, Target, grid};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -23,11 +23,18 @@ pub fn read(image: &[u8]) -> Result<Code> {
     }
     let text = image.strip_prefix(BYTE_ORDER_MARK).unwrap_or(image);
     let bytes = text.iter().copied().take_while(|&byte| byte != 0).chain([0]).collect();
-    Ok(Code { target, bytes, kernels, variables })
+    Ok(Code { target, bytes, kernels, variables, grid_waiters: grid_waiters(image)? })
 }
 
 pub fn variables(image: &[u8]) -> Result<Vec<Global>> {
     Ok(globals(&parse(image)?))
+}
+
+pub fn grid_waiters(image: &[u8]) -> Result<Vec<String>> {
+    match String::from_utf8_lossy(image).contains(grid::WORKSPACE_REGISTER) {
+        true => Ok(grid::in_ptx(&parse(image)?)),
+        false => Ok(Vec::new()),
+    }
 }
 
 /// Comments and paths may be in any encoding.

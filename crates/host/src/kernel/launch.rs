@@ -22,6 +22,7 @@ pub struct Launch {
     pub(super) code: Code,
     pub(super) grid: Grid,
     was_long: &'static AtomicBool,
+    is_cooperative: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -97,15 +98,23 @@ impl Launch {
             arguments: SmallVec::from_slice(request.arguments),
             offsets: SmallVec::from_slice(request.offsets),
         };
-        Ok(Self { code, grid, was_long: &kernel.was_long })
+        Ok(Self { code, grid, was_long: &kernel.was_long, is_cooperative: false })
+    }
+
+    /// In the warp form, keeps all the blocks under way, and lets them call `grid.sync()`.
+    pub fn cooperative(self, is_cooperative: bool) -> Self {
+        Self { is_cooperative, ..self }
     }
 
     /// Runs the whole grid. After a failure, no more blocks start.
     pub fn run(&self) -> Result<()> {
         match (self.grid.size.map(u64::from).iter().product(), self.code) {
-            (blocks, Code::Warp(code)) if code.polls() => {
+            (blocks, Code::Warp(code)) if code.polls() || self.is_cooperative => {
+                let workspace = self.is_cooperative.then(AtomicU64::default);
                 // SAFETY: the promise that `new` was given.
-                let work = |blocks: &Blocks| unsafe { code.run_resident(&self.grid, blocks) };
+                let work = |blocks: &Blocks| unsafe {
+                    code.run_resident(&self.grid, blocks, workspace.as_ref())
+                };
                 Blocks::share(0..blocks, cpu::cores(), work)
             }
             (blocks, _) if blocks == 1 || cpu::cores() == 1 => self.run_blocks(0..blocks),

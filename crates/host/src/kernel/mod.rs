@@ -9,6 +9,7 @@ mod library;
 mod mapping;
 mod module;
 mod plain;
+mod resident;
 mod tool;
 mod warp;
 
@@ -18,6 +19,7 @@ use offhand_core::{Compiler, Form, Limits, Result, refuse};
 use once_cell::sync::OnceCell;
 
 pub use launch::Launch;
+pub(crate) use module::resident_blocks;
 pub use module::{form, function, load, prepare, unload, variable};
 pub(crate) use plain::Failure;
 pub use plain::compiler as plain_compiler;

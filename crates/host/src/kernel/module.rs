@@ -147,3 +147,18 @@ pub unsafe fn prepare(function: RawFunction, block: [u32; 3]) -> Result<()> {
         Body::Plain(_) => Ok(()),
     }
 }
+
+/// How many of a kernel's blocks can wait for each other. `None` in the plain form.
+///
+/// # Safety
+/// Its module is loaded.
+pub unsafe fn resident_blocks(
+    function: RawFunction,
+    threads: u32,
+    shared_bytes: u32,
+) -> Option<u32> {
+    // SAFETY: the caller's promise.
+    let kernel = unsafe { Kernel::of(function) };
+    let shared_bytes = kernel.needs.static_shared_bytes + shared_bytes as usize;
+    matches!(kernel.body, Body::Warp(_)).then(|| super::resident::blocks(threads, shared_bytes))
+}

@@ -17,24 +17,10 @@
 #define __restrict__
 #define __restrict
 
-typedef __SIZE_TYPE__ size_t;
-typedef __PTRDIFF_TYPE__ ptrdiff_t;
-
-struct uint3 {
-  unsigned x, y, z;
-};
-struct dim3 {
-  unsigned x, y, z;
-  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-  constexpr operator uint3() const { return {x, y, z}; }
-};
 constexpr int warpSize = 32;
 
 namespace __offhand {
 typedef unsigned long long u64;
-
-constexpr unsigned first_bound(unsigned threads, unsigned = 0, unsigned = 0) { return threads; }
 
 // CUDA overloads its warp calls on int and wider, so narrower integers are promoted.
 template <class T> struct Lane { typedef T type; };

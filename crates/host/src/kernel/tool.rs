@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use offhand_compile::dialect::SIZES;
 use offhand_compile::syntax::line_directive;
 use offhand_core::{CompileRequest, Error, ErrorKind, Result, refuse};
 use once_cell::sync::Lazy;
@@ -22,7 +23,7 @@ pub fn fingerprint(programs: impl IntoIterator<Item = PathBuf>) -> u64 {
         let about = fs::metadata(&path).ok().map(|it| (it.len(), it.modified().ok()));
         (path, about).hash(&mut hasher);
     }
-    (env!("OFFHAND_SOURCES"), &*PROCESSOR).hash(&mut hasher);
+    (env!("OFFHAND_SOURCES"), SIZES, &*PROCESSOR).hash(&mut hasher);
     hasher.finish()
 }
 
@@ -92,7 +93,7 @@ impl Folder {
             self.write(&format!("include/{name}"), named(name, text))?;
         }
         let mut unit: String =
-            [PRELUDE].iter().chain(preludes).map(|text| named("<offhand>", text)).collect();
+            [SIZES, PRELUDE].iter().chain(preludes).map(|text| named("<offhand>", text)).collect();
         unit += &named(request.file_name, request.source);
         for (index, expression) in request.name_expressions.iter().enumerate() {
             unit += &named("<name expression>", &entry(index, expression));

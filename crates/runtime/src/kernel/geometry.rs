@@ -5,8 +5,8 @@ use offhand_core::{Limits, refuse};
 
 use crate::Result;
 
-/// The block of [`Launch::over`]: small enough to fill any GPU, large enough to hide its latency.
-const PREFERRED_THREADS: u32 = 256;
+/// The largest block of [`Launch::over`]: small enough to fill any GPU.
+pub(super) const MOST_CHOSEN_THREADS: u32 = 256;
 const WARP: u64 = 32;
 /// What every GPU that has clusters allows.
 const MOST_CLUSTER_BLOCKS: i64 = 8;
@@ -72,8 +72,9 @@ pub(super) struct Geometry {
 }
 
 impl Launch {
-    /// At least this many threads, in blocks that suit the kernel: a power of two, 256 at most,
-    /// or the block that its image requires. The kernel must ignore the threads past the end.
+    /// At least this many threads, in blocks that suit the kernel's occupancy: a power of two, 256
+    /// at most, or the block that its image requires.
+    /// The kernel must ignore the threads past the end.
     #[inline]
     pub fn over(threads: impl Extent) -> Self {
         Self {
@@ -98,8 +99,8 @@ impl Launch {
     }
 
     /// Runs all the blocks at once, as `grid.sync()` needs. The grid may have at most
-    /// [`Kernel::resident_blocks`](crate::Kernel::resident_blocks). Only for NVIDIA GPUs.
-    #[doc(alias = "cuLaunchCooperativeKernel")]
+    /// [`Kernel::resident_blocks`](crate::Kernel::resident_blocks). The CPU needs clang for it.
+    #[doc(alias = "cuLaunchCooperativeKernel", alias = "hipModuleLaunchCooperativeKernel")]
     #[inline]
     pub fn cooperative(self) -> Self {
         Self { is_cooperative: true, ..self }
@@ -115,8 +116,8 @@ impl Launch {
     }
 
     #[inline]
-    pub(super) fn is_grouped(&self) -> bool {
-        self.is_cooperative || self.cluster.is_some()
+    pub(super) fn has_clusters(&self) -> bool {
+        self.cluster.is_some()
     }
 
     /// The cluster of the launch or else of the kernel, with a grid that it divides.
@@ -166,6 +167,7 @@ impl Launch {
         limits: &Limits,
         function: &Function,
         required_block: Option<[u32; 3]>,
+        preferred_threads: u32,
     ) -> Result<Option<Geometry>> {
         match self.extent.into_iter().chain(self.block.unwrap_or([1; 3])).fold(1, i64::min) {
             0 => return Ok(None),
@@ -183,7 +185,9 @@ impl Launch {
             (None, Some(block)) => {
                 ([0, 1, 2].map(|axis| extent[axis].div_ceil(block[axis])), block)
             }
-            (None, None) => cover(extent, most_threads),
+            // Each block pays for its own dynamic shared memory, so the largest are best.
+            (None, None) if self.shared_bytes > 0 => cover(extent, most_threads),
+            (None, None) => cover(extent, most_threads.min(preferred_threads)),
         };
         for (axis, name) in ['x', 'y', 'z'].into_iter().enumerate() {
             let (blocks, threads) = (grid[axis], block[axis]);
@@ -233,7 +237,7 @@ impl Launch {
 /// A grid and a block for `threads`, with a warp along x first so that accesses coalesce.
 #[inline]
 fn cover(threads: [u64; 3], most_threads: u32) -> ([u64; 3], [u64; 3]) {
-    let budget = 1u64 << most_threads.clamp(1, PREFERRED_THREADS).ilog2();
+    let budget = 1u64 << most_threads.clamp(1, MOST_CHOSEN_THREADS).ilog2();
     let over = |whole: u64, part: u64| whole >> part.trailing_zeros();
     let [x, y, z] = threads.map(|count| count.min(budget).next_power_of_two());
     let y = y.min(over(budget, x.min(WARP)));

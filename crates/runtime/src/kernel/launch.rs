@@ -49,11 +49,10 @@ impl Stream {
         packer: &mut Packer<'a>,
     ) -> Result<()> {
         let device = self.device_state();
-        let (limits, function) = (&device.info().limits, &kernel.function);
+        let function = &kernel.function;
         let named = |error| kernel.blame(error);
-        let resolved = launch.resolve(limits, function, kernel.required_block).map_err(named)?;
-        let Some(mut geometry) = resolved else { return Ok(()) };
-        let grouping = match launch.is_grouped() || kernel.required_cluster.is_some() {
+        let Some(mut geometry) = kernel.resolve(launch).map_err(named)? else { return Ok(()) };
+        let grouping = match kernel.is_grouped(launch) {
             true => Some(kernel.group(launch, &mut geometry).map_err(named)?),
             false => None,
         };
@@ -102,15 +101,19 @@ impl Kernel {
     pub fn prepare(&self, launch: Launch) -> Result<()> {
         let (kernel, device) = (&self.0, self.0.unit.storage.device);
         device.operation("prepare", || {
-            let limits = &device.info().limits;
-            let resolved = launch.resolve(limits, &kernel.function, kernel.required_block);
             let prepare = |it: Option<Geometry>| it.map_or(Ok(()), |it| kernel.prepare(it.block));
-            resolved.and_then(prepare).map_err(|error| kernel.blame(error))
+            kernel.resolve(&launch).and_then(prepare).map_err(|error| kernel.blame(error))
         })
     }
 }
 
 impl Details {
+    #[inline]
+    fn resolve(&self, launch: &Launch) -> Result<Option<Geometry>> {
+        let limits = &self.unit.storage.device.info().limits;
+        launch.resolve(limits, &self.function, self.required_block, self.preferred_threads)
+    }
+
     /// Lets the kernel have this much dynamic shared memory.
     #[inline]
     pub(super) fn opt_in(&self, shared_bytes: u32) -> Result<()> {

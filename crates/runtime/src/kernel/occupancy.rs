@@ -1,17 +1,19 @@
 //! What a kernel takes of a device, and the launches whose blocks must run together.
 #![allow(unsafe_code)]
 
+use offhand_core::driver::Function;
 use offhand_core::refuse;
-use offhand_core::scheduler::{Grouping, Scheduler};
+use offhand_core::scheduler::{Grouping, Scheduler, Wanted};
 
-use super::geometry::Geometry;
+use super::geometry::{Geometry, MOST_CHOSEN_THREADS};
 use super::unit::Details;
 use super::{Kernel, Launch};
 use crate::device::DeviceState;
+use crate::stream::capture;
 use crate::{Device, Result};
 
 impl DeviceState {
-    /// `what` is refused on the host.
+    /// `what` is refused by a backend that has no scheduler.
     pub(super) fn with_scheduler<R>(
         &self,
         what: &str,
@@ -19,7 +21,28 @@ impl DeviceState {
     ) -> Result<R> {
         self.with_driver(|driver| match driver.scheduler() {
             Some(scheduler) => call(scheduler),
-            None => refuse!(Unsupported, "the CPU has no {what}"),
+            None => refuse!(Unsupported, "the device has no {what}"),
+        })
+    }
+
+    /// The block that [`Launch::over`] aims for. A smaller one must keep over an eighth more threads
+    /// resident, as it can when a kernel has many registers.
+    ///
+    /// # Safety
+    /// The function is loaded.
+    pub(super) unsafe fn preferred_threads(&self, function: &Function) -> Result<u32> {
+        let largest = 1 << function.threads_per_block.clamp(1, MOST_CHOSEN_THREADS).ilog2();
+        self.with_driver(|driver| {
+            let Some(scheduler) = driver.scheduler() else { return Ok(largest) };
+            let (mut best, mut most) = (largest, 0);
+            for threads in [largest, largest / 2, largest / 4].into_iter().filter(|it| *it >= 64) {
+                // SAFETY: the caller's promise.
+                let all = threads * unsafe { scheduler.resident_blocks(function.raw, threads, 0) }?;
+                if all > most + most / 8 {
+                    (best, most) = (threads, all);
+                }
+            }
+            Ok(best)
         })
     }
 }
@@ -47,6 +70,9 @@ impl Kernel {
     pub fn registers(&self) -> Result<u32> {
         let (device, function) = (self.0.unit.storage.device, self.0.function.raw);
         device.operation("registers", || {
+            if self.0.closure.is_some() {
+                refuse!(Unsupported, "a closure has no count of registers");
+            }
             // SAFETY: `self` keeps the function loaded.
             device.with_scheduler("count of registers", |it| unsafe { it.registers(function) })
         })
@@ -66,7 +92,8 @@ impl Kernel {
         let (kernel, device) = (&self.0, self.0.unit.storage.device);
         device.operation("resident_blocks", || {
             let launch = Launch::new(1, threads).shared_bytes(shared_bytes);
-            let resolved = launch.resolve(&device.info().limits, &kernel.function, None);
+            let resolved =
+                launch.resolve(&device.info().limits, &kernel.function, None, MOST_CHOSEN_THREADS);
             let Some(geometry) = resolved.map_err(|error| kernel.blame(error))? else {
                 refuse!(InvalidLaunch, "a block of {} has no threads", kernel.name);
             };
@@ -78,22 +105,44 @@ impl Kernel {
 impl Details {
     fn resident_blocks(&self, Geometry { block, shared_bytes, .. }: Geometry) -> Result<u32> {
         let device = self.unit.storage.device;
+        if self.closure.is_some() {
+            return Ok(device.info().compute_units);
+        }
         self.opt_in(shared_bytes)?;
-        let each = device.with_driver(|driver| match driver.scheduler() {
-            // SAFETY: `self` keeps the function loaded.
-            Some(it) => unsafe {
-                it.blocks_per_unit(self.function.raw, block.iter().product(), shared_bytes)
-            },
-            None => Ok(1),
-        })?;
-        Ok(each * device.info().compute_units)
+        // SAFETY: `self` keeps the function loaded.
+        device.with_scheduler("count of resident blocks", |it| unsafe {
+            it.resident_blocks(self.function.raw, block.iter().product(), shared_bytes)
+        })
+    }
+
+    /// Whether a launch must go through [`group`](Self::group).
+    #[inline]
+    pub(super) fn is_grouped(&self, launch: &Launch) -> bool {
+        launch.is_cooperative
+            || launch.has_clusters()
+            || self.required_cluster.is_some()
+            || self.waits_for_grid
     }
 
     /// Checks a launch that has clusters or is cooperative, and may round its grid up to clusters.
     #[cold]
     pub(super) fn group(&self, launch: &Launch, geometry: &mut Geometry) -> Result<Grouping> {
         let device = self.unit.storage.device;
-        device.with_scheduler("cooperative launches and no clusters", |_| Ok(()))?;
+        if self.waits_for_grid && !launch.is_cooperative {
+            refuse!(InvalidLaunch, "it calls grid.sync(), so its launch must be cooperative");
+        }
+        if self.closure.is_some() {
+            refuse!(Unsupported, "a closure has no cooperative launches and no clusters");
+        }
+        let wanted = Wanted {
+            is_cooperative: launch.is_cooperative,
+            has_clusters: launch.has_clusters() || self.required_cluster.is_some(),
+            is_captured: capture::is_active(),
+        };
+        // SAFETY: `self` keeps the function loaded.
+        device.with_scheduler("cooperative launches and no clusters", |it| unsafe {
+            it.check_grouping(self.function.raw, wanted)
+        })?;
         let cluster =
             launch.fit_clusters(geometry, self.required_cluster, &device.info().limits)?;
         if launch.is_cooperative {

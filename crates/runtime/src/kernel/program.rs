@@ -34,6 +34,7 @@ struct Lowered {
     name: Name,
     symbol: String,
     parameters: Vec<Parameter>,
+    waits_for_grid: bool,
 }
 
 impl Program {
@@ -109,10 +110,11 @@ impl Program {
 
     /// Finds names in a unit, and remembers them.
     fn bind(&mut self, unit: &Unit, all: &[Lowered]) -> Result<()> {
-        for Lowered { name, symbol, parameters } in all {
+        for &Lowered { ref name, ref symbol, ref parameters, waits_for_grid } in all {
             match (name, &parameters[..]) {
                 (Name::Kernel(name), _) => {
-                    let kernel = unit.kernel(name, symbol, Interface::from(parameters.clone()))?;
+                    let interface = Interface { waits_for_grid, ..parameters.clone().into() };
+                    let kernel = unit.kernel(name, symbol, interface)?;
                     self.kernels.insert(name.clone(), kernel);
                 }
                 (Name::Variable(name), [Parameter { passing: Passing::ConstPointer, .. }]) => {
@@ -193,15 +195,16 @@ impl Program {
             let defined = kernels.get(bare).filter(|_| matches!(name, Name::Kernel(_)));
             let is_template = defined.is_some_and(|it| it.iter().any(|it| it.ends_with('>')));
             // Only the log says why a template does not take its arguments.
-            if is_template && (text.contains('<') || !parameters.is_empty())
-                || self.compile(&[description(name)]).is_ok()
-            {
+            if is_template && (text.contains('<') || !parameters.is_empty()) {
                 continue;
             }
+            let Err(refusal) = self.compile(&[description(name)]) else { continue };
             let message = match (name, defined) {
                 (Name::Variable(name), _) => format!("{name:?} is no variable of {file}"),
                 (_, Some(forms)) if forms.contains(name.text()) => {
-                    format!("{file} defines {bare} only under a condition that does not hold")
+                    format!(
+                        "{file} defines {bare}, but perhaps under a condition that does not hold"
+                    )
                 }
                 (_, Some(forms)) => format!(
                     "{:?} does not name one kernel of {file}; ask for one of: {}",
@@ -216,7 +219,14 @@ impl Program {
             };
             // An error in the file comes first.
             if dialect::check(compiler, &self.source, &[name.text().into()]).is_ok() {
-                return Error::new(ErrorKind::NotFound, message);
+                // The scan of the file can be wrong, so the compiler's own reason goes with it.
+                let mut lines = refusal.message().lines();
+                let reason = lines.find_map(|line| Some(line.split_once("error")?.1));
+                let reason = reason.unwrap_or(refusal.message()).trim_start_matches([':', ' ']);
+                return Error::new(
+                    ErrorKind::NotFound,
+                    format!("{message} (the compiler: {reason})"),
+                );
             }
         }
         error
@@ -225,10 +235,12 @@ impl Program {
     fn build(&self, names: &BTreeSet<Name>) -> Result<(Vec<u8>, Vec<Lowered>)> {
         let expressions =
             names.iter().flat_map(|it| [signature::address(it.text()), description(it)]);
-        let Compiled { image, lowered_names, .. } = self.compile(&Vec::from_iter(expressions))?;
+        let Compiled { image, lowered_names, grid_waiters, .. } =
+            self.compile(&Vec::from_iter(expressions))?;
         let lowered = names.iter().zip(lowered_names.chunks_exact(2)).map(|(name, pair)| {
             let parameters = signature::parse(&pair[1])?;
-            Ok(Lowered { name: name.clone(), symbol: pair[0].clone(), parameters })
+            let waits_for_grid = grid_waiters.contains(&pair[0]);
+            Ok(Lowered { name: name.clone(), symbol: pair[0].clone(), parameters, waits_for_grid })
         });
         Ok((image, lowered.collect::<Result<_>>()?))
     }

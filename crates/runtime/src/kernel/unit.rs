@@ -15,6 +15,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
 
 use super::closure::Closure;
+use super::geometry::MOST_CHOSEN_THREADS;
 use super::{Parameter, Passing};
 use crate::device::DeviceState;
 use crate::interop::Ownership;
@@ -52,11 +53,13 @@ pub(super) struct Interface {
     pub parameters: Vec<Parameter>,
     /// The only block that it can run with.
     pub required_block: Option<[u32; 3]>,
+    /// It calls `grid.sync()`.
+    pub waits_for_grid: bool,
 }
 
 impl From<Vec<Parameter>> for Interface {
     fn from(parameters: Vec<Parameter>) -> Self {
-        Self { parameters, required_block: None }
+        Self { parameters, required_block: None, waits_for_grid: false }
     }
 }
 
@@ -159,7 +162,9 @@ impl Unit {
         let cluster = device.with_driver(|driver| unsafe {
             driver.scheduler().map_or(Ok(None), |it| it.required_cluster(function.raw))
         })?;
-        Ok(self.assemble(name, function, form, None, cluster, interface))
+        // SAFETY: as above.
+        let threads = unsafe { device.preferred_threads(&function) }?;
+        Ok(self.assemble(name, function, form, None, (cluster, threads), interface))
     }
 
     /// A closure as a kernel with the device's limits, in a unit that no driver knows.
@@ -176,7 +181,8 @@ impl Unit {
         });
         let threads_per_block = device.info().limits.threads_per_block;
         let function = Function { raw: RawFunction(0), threads_per_block, static_shared_bytes: 0 };
-        unit.assemble(name, function, Form::Closure, Some(closure), None, parameters.into())
+        let blocks = (None, MOST_CHOSEN_THREADS);
+        unit.assemble(name, function, Form::Closure, Some(closure), blocks, parameters.into())
     }
 
     fn assemble(
@@ -185,8 +191,8 @@ impl Unit {
         function: Function,
         form: Form,
         closure: Option<Closure>,
-        required_cluster: Option<[u32; 3]>,
-        Interface { parameters, required_block }: Interface,
+        (required_cluster, preferred_threads): (Option<[u32; 3]>, u32),
+        Interface { parameters, required_block, waits_for_grid }: Interface,
     ) -> Kernel {
         let mut argument_bytes = 0usize;
         let offsets = parameters.iter().map(|parameter| {
@@ -206,6 +212,8 @@ impl Unit {
             closure,
             required_block,
             required_cluster,
+            waits_for_grid,
+            preferred_threads,
             parameters,
             argument_bytes,
         }))
@@ -239,6 +247,9 @@ pub(super) struct Details {
     pub closure: Option<Closure>,
     pub required_block: Option<[u32; 3]>,
     pub required_cluster: Option<[u32; 3]>,
+    pub waits_for_grid: bool,
+    /// The block that keeps the most of its threads resident.
+    pub preferred_threads: u32,
     pub parameters: Vec<Parameter>,
     /// Where each argument goes, laid out as in a C struct.
     pub offsets: Vec<u32>,

@@ -28,6 +28,7 @@ pub fn register<'a>(step: &Step<'a>, name: &str, part: Option<&str>) -> Option<B
         return Some(if axis < 3 { code.input(input) } else { code.word(0) });
     }
     let clock = || code.op(Op::Service(Service::Clock), [], Type::B64);
+    let workspace = || code.op(Op::Service(Service::GridWorkspace), [], Type::B64);
     let shared = step.kernel.reach.shared;
     Some(match name {
         "laneid" => code.lane(),
@@ -44,6 +45,8 @@ pub fn register<'a>(step: &Step<'a>, name: &str, part: Option<&str>) -> Option<B
         "clock64" | "globaltimer" => clock(),
         "clock" | "globaltimer_lo" => clock().parts(Type::B32)[0],
         "clock_hi" | "globaltimer_hi" => clock().parts(Type::B32)[1],
+        "envreg1" => workspace().parts(Type::B32)[1],
+        "envreg2" => workspace().parts(Type::B32)[0],
         "dynamic_smem_size" => code.input(Input::DynamicSharedBytes),
         "total_smem_size" => {
             code.input(Input::DynamicSharedBytes) + u64::from(shared.dynamic_offset)

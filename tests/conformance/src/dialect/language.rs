@@ -156,7 +156,6 @@ cases! {
     fn what_cannot_work_is_an_error_that_names_it(device) {
         for (body, cause) in [
             ("*x = tex2D<float>(1, 0, 0);", "textures_are_not_supported"),
-            ("cooperative_groups::this_grid().sync();", "cooperative grids are not supported"),
             ("cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block());", "at most 32 threads"),
             ("k<<<1, 1>>>(x);", "launches_from_a_kernel_are_not_supported"),
             ("std::vector<float> list;", "vector"),

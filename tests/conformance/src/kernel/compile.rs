@@ -58,7 +58,8 @@ cases! {
             __global__ void absent() {}
             #endif")?;
         let text = refused(module.kernels(["k", "kk"]), ErrorKind::NotFound);
-        assert!(text.ends_with("kernel.cu has no kernel \"kk\"; its kernels are: absent, k, n::fill<...>"), "{text}");
+        assert!(text.contains("kernel.cu has no kernel \"kk\"; its kernels are: absent, k, n::fill<...> ("), "{text}");
+        assert_eq!(text.lines().count(), 1, "{text}");
         assert!(refused(module.kernel("absent"), ErrorKind::NotFound).contains("under a condition"));
         refused(module.kernel("k); int x = (0"), ErrorKind::InvalidArgument);
         refused(device.compile(Source::new("").define("A", "1\n#error")), ErrorKind::InvalidArgument);
@@ -69,7 +70,9 @@ cases! {
             __global__ void k(float* x) { *x = 1; }
             __global__ void k(int* x, const int n = 0) { *x = n; }")?;
         let text = refused(module.kernel("k"), ErrorKind::NotFound);
-        assert!(text.ends_with("ask for one of: k(float* x), k(int* x, const int n)"), "{text}");
+        assert!(text.contains("ask for one of: k(float* x), k(int* x, const int n) ("), "{text}");
+        let text = refused(module.kernel("k(Unheard*)"), ErrorKind::NotFound);
+        assert!(text.split_once("(the compiler: ").is_some_and(|it| it.1.contains("Unheard")), "{text}");
         let kernels = module.kernels(["k(float*)", "k(int* x, const int n)"])?;
         assert_eq!(kernels[1].to_string(), "k(int*, int)");
         let stream = device.stream()?;

@@ -1,8 +1,8 @@
 //! Occupancy, free memory, grouped launches and tensor maps, with kernels that any device compiles.
 
-use offhand::{BackendKind, Device, ErrorKind, Launch, Swizzle};
+use offhand::{BackendKind, Device, ErrorKind, Form, Launch, Swizzle};
 
-use crate::harness::{Gate, refused};
+use crate::harness::{Gate, Skip, refused, runs_ptx};
 
 fn is_hopper_or_later(device: &Device) -> bool {
     device
@@ -15,18 +15,21 @@ fn is_hopper_or_later(device: &Device) -> bool {
 const COUNT: &str = "__global__ void k(unsigned* blocks) { *blocks = gridDim.x; }";
 
 cases! {
-    fn occupancy_falls_as_blocks_grow_on_a_gpu(device) {
+    fn occupancy_falls_as_blocks_grow(device) {
         let kernel = device.compile(COUNT)?.kernel("k")?;
         let (units, most) = (device.info().compute_units, device.info().limits.shared_bytes_opt_in);
         let (small, large) = (kernel.resident_blocks(64, 0)?, kernel.resident_blocks(1024, 0)?);
-        if device.id().backend == BackendKind::Host {
+        if matches!(kernel.form(), Form::Plain(_)) {
             assert_eq!((small, large), (units, units));
+        } else {
+            assert!(small > large && large >= kernel.resident_blocks(64, most)?, "{small} and {large}");
+        }
+        if device.id().backend == BackendKind::Host {
             refused(kernel.registers(), ErrorKind::Unsupported);
         } else {
-            assert!(small > large && large >= units, "{small} and {large}");
             assert!((1..=256).contains(&kernel.registers()?));
+            assert_eq!(kernel.resident_blocks(64, most)?, units);
         }
-        assert_eq!(kernel.resident_blocks(64, most)?, units);
         for (threads, shared_bytes) in [(0, 0), (2048, 0), (64, most + 1)] {
             refused(kernel.resident_blocks(threads, shared_bytes), ErrorKind::InvalidLaunch);
         }
@@ -42,14 +45,74 @@ cases! {
         let (stream, kernel) = (device.stream()?, device.compile(COUNT)?.kernel("k")?);
         let (most, mut seen) = (kernel.resident_blocks(128, 0)?, stream.upload(&[0u32])?);
         let mut launch = |blocks| unsafe { stream.launch(&kernel, Launch::new(blocks, 128).cooperative(), (&mut seen,)) };
-        if device.id().backend != BackendKind::Cuda {
-            refused(launch(1), ErrorKind::Unsupported);
+        if matches!(kernel.form(), Form::Plain(_)) {
+            assert!(refused(launch(1), ErrorKind::Unsupported).contains("clang"));
             return Ok(());
         }
         let text = refused(launch(most + 1), ErrorKind::InvalidLaunch);
         assert!(text.contains(&format!("has {} blocks; the device runs {most} ", most + 1)), "{text}");
         launch(most)?;
         assert_eq!(stream.download(&seen)?, [most]);
+    }
+
+    fn a_kernel_that_waits_for_its_grid_runs_only_in_a_cooperative_launch(device) {
+        let module = device.compile(include_str!("grid.cu"))?;
+        let is_real_amd = device.id().backend == BackendKind::Rocm && std::env::var_os("OFFHAND_FAKE_LIBRARIES").is_none();
+        if !runs_ptx(device)? && !is_real_amd {
+            assert!(refused(module.kernel("rotate"), ErrorKind::Compile).contains("clang"));
+            return Err(Skip("the plain form has no cooperative grids").into());
+        }
+        let (stream, kernels) = (device.stream()?, module.kernels(["rotate", "ask"])?);
+        let most = kernels[0].resident_blocks(96, 0)?;
+        for [x, y] in [[1, 1], [3, 2], [most, 1]] {
+            let count = x * y * 96;
+            let (mut values, launch) = (stream.upload(&Vec::from_iter(0..count))?, Launch::new([x, y], [32, 3]));
+            let text = refused(unsafe { stream.launch(&kernels[0], launch, (&mut values, 3)) }, ErrorKind::InvalidLaunch);
+            assert!(text.contains("rotate: it calls grid.sync()"), "{text}");
+            for _ in 0..2 {
+                unsafe { stream.launch(&kernels[0], launch.cooperative(), (&mut values, 3))? };
+            }
+            assert!(stream.download(&values)? == Vec::from_iter((0..count).map(|at| (at + 600) % count)));
+        }
+        let mut answer = stream.upload(&[7u32])?;
+        for (launch, is_valid) in [(Launch::new(2, 1), 0), (Launch::new(2, 1).cooperative(), 1)] {
+            unsafe { stream.launch(&kernels[1], launch, (&mut answer,))? };
+            assert_eq!(stream.download(&answer)?, [is_valid]);
+        }
+    }
+
+    fn a_graph_replays_a_cooperative_launch_except_on_amd(device) {
+        let stream = device.stream()?;
+        if device.id().backend == BackendKind::Rocm {
+            let kernel = device.compile("__global__ void k() {}")?.kernel("k")?;
+            let graph = stream.capture(|it| unsafe { it.launch(&kernel, Launch::new(1, 1).cooperative(), ()) });
+            refused(graph, ErrorKind::NotCapturable);
+            return Ok(());
+        }
+        if !runs_ptx(device)? {
+            return Err(Skip("the plain form has no cooperative grids").into());
+        }
+        let kernel = device.compile(include_str!("grid.cu"))?.kernel("rotate")?;
+        let (mut values, launch) = (stream.upload(&Vec::from_iter(0..480u32))?, Launch::new(5, [32, 3]));
+        let graph = stream.capture(|it| unsafe { it.launch(&kernel, launch.cooperative(), (&mut values, 1)) })?;
+        for _ in 0..3 {
+            unsafe { stream.replay(&graph)? };
+        }
+        assert_eq!(stream.download(&values)?, Vec::from_iter((300..780).map(|at| at % 480)));
+    }
+
+    fn a_chosen_block_keeps_nearly_the_most_threads_resident(device) {
+        // The fakes give this kernel 136 registers.
+        let source = "struct Wide { unsigned words[134]; };
+            __global__ void k(unsigned* threads, Wide) { if (blockIdx.x + threadIdx.x == 0) *threads = blockDim.x; }";
+        let (stream, kernel) = (device.stream()?, device.compile(source)?.kernel("k")?);
+        let mut seen = stream.upload(&[0u32])?;
+        unsafe { stream.launch(&kernel, Launch::over(256), (&mut seen, [0u64; 67]))? };
+        let resident = |threads| kernel.resident_blocks(threads, 0).map(|blocks| blocks * threads);
+        let chosen = resident(stream.download(&seen)?[0])?;
+        for threads in [64, 128, 256] {
+            assert!(resident(threads)? <= chosen + chosen / 8, "{threads}");
+        }
     }
 
     fn clusters_divide_the_grid_or_round_it_up(device) {

@@ -32,18 +32,7 @@
 #define __launch_bounds__(...) \
   __attribute__((amdgpu_flat_work_group_size(1, __offhand::first_bound(__VA_ARGS__))))
 
-typedef __SIZE_TYPE__ size_t;
-typedef __PTRDIFF_TYPE__ ptrdiff_t;
-
-struct uint3 {
-  unsigned x, y, z;
-};
-struct dim3 {
-  unsigned x, y, z;
-  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-  constexpr operator uint3() const { return {x, y, z}; }
-};
+#include <offhand/sizes.h>
 
 extern "C" {
 int printf(const char*, ...);
@@ -108,10 +97,6 @@ __OFFHAND_FN void __syncwarp(unsigned long long = 0) {
   ((__VA_ARGS__) ? (void)0 \
                  : (printf("%s:%d: assertion `%s` failed\n", __FILE__, __LINE__, #__VA_ARGS__), __trap()))
 #endif
-
-namespace __offhand {
-constexpr unsigned first_bound(unsigned threads, unsigned = 0, unsigned = 0) { return threads; }
-}
 
 // What wavefront.h builds on.
 namespace __wave {

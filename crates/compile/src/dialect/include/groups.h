@@ -1,7 +1,8 @@
-// Cooperative groups, up to the size of a block.
+// Cooperative groups: the grid, blocks, and groups of a warp's lanes.
 #pragma once
 #include <offhand/bits.h>
 #include <offhand/collectives.h>
+#include <offhand/grid.h>
 
 namespace cooperative_groups {
 #define __OFFHAND_STATIC static __OFFHAND_INLINE
@@ -19,9 +20,8 @@ struct thread_block {
 
 struct grid_group {
   typedef unsigned long long Count;
-  template <int Never = 0> static void sync() {
-    static_assert(Never, "cooperative grids are not supported: launch one kernel for each phase");
-  }
+  template <int = 0> __OFFHAND_STATIC void sync() { __offhand::sync_grid(); }
+  __OFFHAND_STATIC bool is_valid() { return __offhand::is_cooperative(); }
   __OFFHAND_STATIC dim3 block_index() { return thread_block::group_index(); }
   __OFFHAND_STATIC dim3 dim_blocks() { return {gridDim.x, gridDim.y, gridDim.z}; }
   __OFFHAND_STATIC dim3 group_dim() { return dim_blocks(); }

@@ -21,7 +21,7 @@
 #define surf1Dwrite texture_surfaces_are_not_supported_surf1Dwrite
 #define surf2Dwrite texture_surfaces_are_not_supported_surf2Dwrite
 #define surf3Dwrite texture_surfaces_are_not_supported_surf3Dwrite
-#define this_multi_grid cooperative_grids_are_not_supported_this_multi_grid
+#define this_multi_grid grids_of_several_devices_are_not_supported_this_multi_grid
 #define this_cluster thread_block_clusters_are_not_supported_this_cluster
 #undef __cluster_dims__
 #define __cluster_dims__(...) thread_block_clusters_are_not_supported

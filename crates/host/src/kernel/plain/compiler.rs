@@ -181,6 +181,11 @@ impl Compiler for SystemCompiler {
             if has_no_mask { in_step(Pace::InStep)? } else { image }
         };
         let lowered_names = image::inspect(&image, names.len())?;
-        Ok(Compiled { image, lowered_names, make_rule: folder.make_rule() })
+        Ok(Compiled {
+            image,
+            lowered_names,
+            grid_waiters: Vec::new(),
+            make_rule: folder.make_rule(),
+        })
     }
 }

@@ -4,9 +4,12 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
 
 use libloading::os::unix::Library;
 use offhand_core::{Error, ErrorKind, Result};
+use offhand_runtime::cpu;
 use offhand_warp::abi::{self, Status};
 use offhand_warp::{Plan, Progress};
 
@@ -14,14 +17,14 @@ use super::service::Core;
 use crate::kernel::launch::{Blocks, Grid, position};
 use crate::kernel::library::{self, unloadable};
 use crate::kernel::mapping::Mapping;
+use crate::kernel::resident;
 
 /// Mapped on both sides of shared memory, since a GPU forgives a small overrun.
 const SLACK_BYTES: usize = 4 * offhand_warp::abi::SLACK_BYTES;
 /// A thread keeps its workspace between launches only up to this size.
 const MOST_KEPT_BYTES: usize = 16 << 20;
-/// As many threads and blocks as an A100 holds at once. Only these may wait for each other.
-const RESIDENT_THREADS: usize = 108 * 2048;
-const RESIDENT_BLOCKS: usize = 108 * 32;
+/// How long a core that has its share of a cooperative grid leaves the rest to the others.
+const COURTESY: Duration = Duration::from_millis(1);
 
 /// One copy of a kernel, loaded.
 pub struct Code {
@@ -37,6 +40,8 @@ struct Turn {
     blocks: Range<u64>,
     workspace: Mapping,
     is_resuming: bool,
+    /// The address of the words that a cooperative grid meets at, or 0.
+    grid_workspace: usize,
 }
 
 thread_local!(static SPARE: Cell<Option<Mapping>> = const { Cell::new(None) });
@@ -83,7 +88,7 @@ impl Code {
     }
 
     /// Takes blocks one at a time. While all that it holds are polling, it takes more, since they
-    /// may be waiting for those.
+    /// may be waiting for those. A cooperative grid has a `workspace`, and is known to fit.
     ///
     /// # Safety
     /// As for [`run`](Self::run).
@@ -91,9 +96,15 @@ impl Code {
         &self,
         grid: &Grid,
         blocks: &Blocks,
+        workspace: Option<&AtomicU64>,
     ) -> Result<()> {
-        let threads = grid.block.iter().product::<u32>() as usize;
-        let most = RESIDENT_BLOCKS.min(RESIDENT_THREADS / threads);
+        let (start, all) = (Instant::now(), grid.size.iter().map(|&it| it as usize).product());
+        let most = match workspace {
+            Some(_) => all,
+            None => resident::blocks(grid.block.iter().product(), 0) as usize,
+        };
+        let share = workspace.map_or(most, |_| most.div_ceil(cpu::cores()));
+        let grid_workspace = workspace.map_or(0, |words| words.as_ptr() as usize);
         let mut resident = VecDeque::<Turn>::new();
         while !blocks.has_failed() {
             let held = resident.len();
@@ -108,10 +119,16 @@ impl Code {
             if resident.len() < held {
                 continue;
             }
-            match (held < most).then(|| blocks.claim(u64::MAX)).flatten() {
-                Some(block) => resident.push_back(self.begin(grid, block)?),
-                None if held == 0 => break,
-                None => std::thread::yield_now(),
+            // A round polls every block, so each takes more than the last.
+            let room = if held < share || start.elapsed() < COURTESY { share } else { most };
+            let wanted = (1 + held / 4).min(room.saturating_sub(held));
+            for block in std::iter::from_fn(|| blocks.claim(u64::MAX)).take(wanted) {
+                resident.push_back(Turn { grid_workspace, ..self.begin(grid, block)? });
+            }
+            match resident.len() {
+                0 => break,
+                now if now == held => std::thread::yield_now(),
+                _ => {}
             }
         }
         Ok(())
@@ -131,7 +148,7 @@ impl Code {
             Some(spare) if spare.bytes() >= bytes => spare,
             _ => Mapping::new(bytes.next_power_of_two(), "a block's threads")?,
         };
-        Ok(Turn { blocks, workspace, is_resuming: false })
+        Ok(Turn { blocks, workspace, is_resuming: false, grid_workspace: 0 })
     }
 
     /// Runs until the blocks have ended, which gives true, or one can only poll.
@@ -141,6 +158,7 @@ impl Code {
         let state = start.wrapping_add(self.state_offset(grid));
         let shared = start.wrapping_add(SLACK_BYTES);
         let mut core = Core::new(grid, &turn.blocks, self.variables as *mut u8, shared, state);
+        core.grid_workspace = turn.grid_workspace;
         loop {
             core.context.is_resuming = turn.is_resuming.into();
             // SAFETY: the caller's promise, and the context is as `abi` says.

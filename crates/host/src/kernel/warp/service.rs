@@ -17,6 +17,8 @@ use crate::kernel::library;
 #[repr(C)]
 pub struct Core {
     pub context: Context,
+    /// What [`Service::GridWorkspace`] gives.
+    pub grid_workspace: usize,
     has_printed: bool,
     failure: Option<String>,
 }
@@ -44,7 +46,7 @@ impl Core {
             state,
             service,
         };
-        Self { context, has_printed: false, failure: None }
+        Self { context, grid_workspace: 0, has_printed: false, failure: None }
     }
 
     /// The error of a call that has failed.
@@ -89,6 +91,7 @@ unsafe extern "C" fn service(
                 return 0;
             }
             Service::Clock => return EPOCH.elapsed().as_nanos() as u64,
+            Service::GridWorkspace => return (*core).grid_workspace as u64,
             // The prelude's `__trap` is an assertion with no text.
             Service::Assert => match (text(first), text(second), third as u32) {
                 (what, file, line) if what.is_empty() => {

@@ -109,7 +109,13 @@ impl Compiler for Clang {
         let ptx = tool::run(&mut command)?;
         let (image, lowered_names) =
             take_names(&String::from_utf8_lossy(&ptx), request.name_expressions.len())?;
-        Ok(Compiled { image: image.into(), lowered_names, make_rule: folder.make_rule() })
+        let grid_waiters = offhand_compile::image::grid_waiters(image.as_bytes())?;
+        Ok(Compiled {
+            image: image.into(),
+            lowered_names,
+            grid_waiters,
+            make_rule: folder.make_rule(),
+        })
     }
 }
 

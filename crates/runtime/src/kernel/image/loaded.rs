@@ -72,7 +72,9 @@ impl Loaded {
         }
         let entry = self.find("kernel", name, &self.code.kernels, |entry| &entry.symbol)?;
         let parameters = entry.slots.iter().copied().map(Parameter::from).collect();
-        let interface = Interface { parameters, required_block: entry.required_block };
+        let waits_for_grid = self.code.grid_waiters.contains(&entry.symbol);
+        let interface =
+            Interface { parameters, required_block: entry.required_block, waits_for_grid };
         let kernel = self.unit.kernel(name, &entry.symbol, interface)?;
         known.insert(name.into(), kernel.clone());
         Ok(kernel)

@@ -23,6 +23,7 @@ pub struct Geometry {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    pub is_cooperative: bool,
 }
 
 /// The two ways in which a launch is given its arguments.
@@ -34,7 +35,7 @@ pub enum Arguments<'a> {
 
 impl Call {
     fn check_geometry(self, function: &Function, geometry: &Geometry) -> Result {
-        let (Geometry { grid, block, shared_bytes }, model) = (geometry, self.model());
+        let (Geometry { grid, block, shared_bytes, .. }, model) = (geometry, self.model());
         let fits = |sizes: &[u32; 3], limits: [u32; 3]| {
             sizes.iter().zip(limits).all(|(size, limit)| (1..=limit).contains(size))
         };
@@ -98,7 +99,7 @@ impl Call {
             }
             packed[range].copy_from_slice(value);
         }
-        let Geometry { grid, block, shared_bytes } = geometry;
+        let Geometry { grid, block, shared_bytes, is_cooperative } = geometry;
         // A real driver has compiled the kernel by now, so its stream never waits for that.
         // SAFETY: `function` holds its module.
         unsafe { offhand_host::kernel::prepare(function.host.raw, block) }
@@ -119,7 +120,9 @@ impl Call {
                 declared: None,
             };
             // SAFETY: the request was checked, `function` holds its module, and the caller's promise.
-            if let Err(error) = unsafe { Launch::new(&request) }.and_then(|it| it.run()) {
+            if let Err(error) =
+                unsafe { Launch::new(&request) }.and_then(|it| it.cooperative(is_cooperative).run())
+            {
                 // A GPU's driver prints a failed assertion too.
                 eprintln!("fake driver: {error}");
                 context.lose(engine.vendor.pick(ASSERT, LAUNCH_FAILED));

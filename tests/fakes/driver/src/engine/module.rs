@@ -157,7 +157,8 @@ impl Call {
             1 => function.host.static_shared_bytes as i32,
             2 | 3 => 0,
             11..=13 if self.vendor == offhand_fake_protocol::Vendor::Cuda => 0,
-            4 => 32,
+            // As if it held all its arguments in registers.
+            4 => (function.layout().1 as i32 / 4).clamp(32, 255),
             8 => function.dynamic_shared_bytes.load(SeqCst) as i32,
             _ => return Err(INVALID_VALUE),
         })

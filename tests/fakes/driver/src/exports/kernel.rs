@@ -91,7 +91,7 @@ exports! { Driver:
     ) {
         require(each.is_null() || extra.0.is_null())?;
         let arguments = if extra.0.is_null() { Arguments::Each(each) } else { packed(call, extra)? };
-        let geometry = Geometry { grid: [grid_x, grid_y, grid_z], block: [x, y, z], shared_bytes };
+        let geometry = Geometry { grid: [grid_x, grid_y, grid_z], block: [x, y, z], shared_bytes, is_cooperative: false };
         // SAFETY: the C caller vouches for the kernel and its arguments.
         unsafe { call.launch(function, geometry, arguments, stream) }
     }

@@ -1,4 +1,4 @@
-//! Occupancy, launches with attributes, and tensor maps, with the refusals that `cuda.h` lists.
+//! Occupancy, grouped launches and tensor maps, with the refusals that the vendors' headers list.
 
 use super::{In, Out};
 use crate::engine::code::{Code, INVALID_VALUE, Result, require};
@@ -32,17 +32,31 @@ struct Attribute {
     value: [u32; 16],
 }
 
-/// A compute unit holds 32 blocks, 2,048 threads in whole warps, and one block's most shared memory.
+/// A compute unit holds 32 blocks, 2,048 threads in whole warps, one block's most shared memory, and
+/// four banks of 16,384 registers.
 fn blocks_per_unit(call: Call, function: usize, threads: u32, dynamic_bytes: usize) -> Result<u32> {
-    let [most_threads, static_bytes, most_dynamic] =
-        [0, 1, 8].map(|which| call.function_attribute(function, which).map(|it| it as usize));
+    let [most_threads, static_bytes, registers, most_dynamic] =
+        [0, 1, 4, 8].map(|which| call.function_attribute(function, which).map(|it| it as usize));
     require(threads > 0)?;
     if threads as usize > most_threads? || dynamic_bytes > most_dynamic? {
         return Ok(0);
     }
     let model = call.model();
     let by_memory = model.shared_bytes_opt_in as usize / (static_bytes? + dynamic_bytes).max(1);
-    Ok((2048 / threads.next_multiple_of(model.warp_size)).min(by_memory.min(32) as u32))
+    let warps = 4 * (16384 / (registers? as u32 * model.warp_size));
+    let room = (warps * model.warp_size).min(2048);
+    Ok((room / threads.next_multiple_of(model.warp_size)).min(by_memory.min(32) as u32))
+}
+
+fn check_resident(call: Call, function: usize, geometry: &Geometry) -> Result {
+    let Geometry { grid, block, shared_bytes, .. } = *geometry;
+    let threads = block.into_iter().fold(1, u32::saturating_mul);
+    let most = blocks_per_unit(call, function, threads, shared_bytes as usize)?
+        * call.model().compute_units;
+    match grid.map(u128::from).iter().product::<u128>() > most.into() {
+        true => Err(COOPERATIVE_LAUNCH_TOO_LARGE),
+        false => Ok(()),
+    }
 }
 
 exports! { Driver:
@@ -54,14 +68,13 @@ exports! { Driver:
     fn cuLaunchKernelEx(call, config: In<Config>, function: usize, each: *const *const u8, extra: usize) {
         let Config { grid, block, shared_bytes, stream, attributes, count } = config.at(0)?;
         require(extra == 0)?;
+        let mut geometry = Geometry { grid, block, shared_bytes, is_cooperative: false };
         for index in 0..count as usize {
             match attributes.at(index)? {
                 Attribute { id: COOPERATIVE, value: [0, ..], .. } => {}
                 Attribute { id: COOPERATIVE, .. } => {
-                    let each = blocks_per_unit(call, function, block.iter().product(), shared_bytes as usize)?;
-                    if grid.map(u128::from).iter().product::<u128>() > (each * call.model().compute_units).into() {
-                        return Err(COOPERATIVE_LAUNCH_TOO_LARGE);
-                    }
+                    geometry.is_cooperative = true;
+                    check_resident(call, function, &geometry)?;
                 }
                 Attribute { id: CLUSTER_DIMENSION, value: [x, y, z, ..], .. } => {
                     let divides = grid.iter().zip([x, y, z]).all(|(all, each)| all.checked_rem(each) == Some(0));
@@ -73,7 +86,16 @@ exports! { Driver:
             }
         }
         // SAFETY: the C caller vouches for the kernel and its arguments.
-        unsafe { call.launch(function, Geometry { grid, block, shared_bytes }, Arguments::Each(each), stream) }
+        unsafe { call.launch(function, geometry, Arguments::Each(each), stream) }
+    }
+    fn hipModuleLaunchCooperativeKernel(
+        call, function: usize, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32,
+        shared_bytes: u32, stream: usize, each: *const *const u8,
+    ) {
+        let geometry = Geometry { grid: [grid_x, grid_y, grid_z], block: [x, y, z], shared_bytes, is_cooperative: true };
+        check_resident(call, function, &geometry)?;
+        // SAFETY: the C caller vouches for the kernel and its arguments.
+        unsafe { call.launch(function, geometry, Arguments::Each(each), stream) }
     }
     // The encoding is opaque, and no kernel here can use it.
     fn cuTensorMapEncodeTiled(

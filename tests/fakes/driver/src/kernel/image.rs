@@ -1,7 +1,7 @@
 //! The images that the fake compilers write and the fake drivers load.
 //!
 //! An image is text, so that it can pass for PTX too: a comment with JSON around the host's code,
-//! and then a declaration of each variable.
+//! and then a declaration of each variable, and an outline of each kernel that waits for its grid.
 
 use offhand_fake_protocol::Vendor;
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,12 @@ impl Image {
         for variable in variables.expect("the host's compiler made it") {
             let space = if variable.is_writable { "global" } else { "const" };
             text += &format!(".{space} .b8 {}[1];\n", variable.symbol.replace('.', "$"));
+        }
+        let waiters = offhand_compile::image::grid_waiters(&self.binary.code);
+        for symbol in waiters.expect("the host's compiler made it") {
+            text += &format!(
+                ".entry {symbol}() {{ mov.u32 %r, %envreg2; red.add.u32 [%r], 1; trap; }}\n"
+            );
         }
         (text + "\0").into_bytes()
     }
