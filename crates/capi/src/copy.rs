@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use offhand::Result;
-use offhand::dlpack::erased::{AnyView, Array};
+use offhand::untyped::{AnyView, Array};
 use offhand_core::refuse;
 
 use crate::boundary::{call, list, required};

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use offhand::dlpack::erased::{AnyArguments, AnyPacker, AnyView};
+use offhand::untyped::{AnyArguments, AnyPacker, AnyView};
 use offhand::{Error, Launch, Result};
 use offhand_core::refuse;
 

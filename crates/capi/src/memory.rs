@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 
-use offhand::dlpack::Tensor;
-use offhand::dlpack::erased::check_rank;
+use offhand::untyped::{Tensor, check_rank};
 use offhand::{Allocation, MemoryKind, Origin, Refused, Registered, Result};
 use offhand_core::refuse;
 use parking_lot::Mutex;

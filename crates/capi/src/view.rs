@@ -5,8 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use offhand::Result;
-use offhand::dlpack::erased::{AnyView, Array, check_rank};
-use offhand::dlpack::{DataType, Tensor};
+use offhand::untyped::{AnyView, Array, DataType, Tensor, check_rank};
 use offhand_core::refuse;
 
 use crate::boundary::{give, list, required};
@@ -42,7 +41,7 @@ pub(crate) fn data_type(packed: offhand_type) -> DataType {
 
 /// The most dimensions that a view has.
 pub const OFFHAND_MAX_RANK: usize = 8;
-const _: () = assert!(OFFHAND_MAX_RANK == offhand::dlpack::MAX_RANK);
+const _: () = assert!(OFFHAND_MAX_RANK == offhand::untyped::MAX_RANK);
 
 /// A flag of a view: nothing may write through it.
 pub const OFFHAND_READ_ONLY: u32 = 1;

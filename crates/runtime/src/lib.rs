@@ -18,6 +18,7 @@ mod sealed;
 mod stream;
 mod trace;
 mod transfer;
+pub mod untyped;
 
 pub use api::*;
 
@@ -46,4 +47,5 @@ pub mod api {
         pointer_info, remove_foreign_range, set_pointer_tag,
     };
     pub use crate::stream::{Chain, Download, Event, Finished, Graph, Lease, Stream};
+    pub use crate::untyped;
 }

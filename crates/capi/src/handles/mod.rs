@@ -7,8 +7,8 @@
 mod holds;
 mod table;
 
-use offhand::dlpack::Tensor;
 use offhand::interop::Interop;
+use offhand::untyped::Tensor;
 use offhand::{Error, ErrorKind, Event, Kernel, Module, Result, Stream};
 
 pub(crate) use holds::Holds;

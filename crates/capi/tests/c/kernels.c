@@ -72,7 +72,7 @@ static void arguments_and_geometry_are_checked(void) {
     FAILS(launch_with(4, (offhand_argument){0}), INVALID_ARGUMENT, "kind of argument");
     FAILS(launch_with(4, pointer), ARGUMENT_MISMATCH, "argument 4");
     view.type = OFFHAND_F32;
-    FAILS(launch_with(1, pointer), ARGUMENT_MISMATCH, "view of f32");
+    FAILS(launch_with(1, pointer), ARGUMENT_MISMATCH, "array of float32");
     view = to, view.flags = OFFHAND_READ_ONLY;
     FAILS(launch_with(1, pointer), ARGUMENT_MISMATCH, "read-only");
     view = to, view.shape[0] = 5;

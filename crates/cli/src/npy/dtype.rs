@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use npyz::{DType, Endianness, TypeChar};
+use offhand::untyped::{DataType, complex_part};
 use offhand::{Parameter, Scalar, Type};
 
 use super::Layout;
@@ -92,13 +93,17 @@ impl Dtype {
         NUMBERS.iter().find(|row| row.1 == code).map(|row| (row.0, row.2))
     }
 
-    fn is(&self, kinds: &[char]) -> bool {
-        self.code().is_some_and(|code| code.starts_with(kinds))
-    }
-
-    fn holds(&self, wanted: Scalar) -> bool {
-        let is_bits = wanted == Scalar::Bf16 && self.bytes == 2 && self.is(&['i', 'u']);
-        is_bits || *self == Self::of_scalar(wanted)
+    /// What the runtime calls it. `None` for a record that is too large to have a name there.
+    fn data_type(&self, parameter: &Parameter) -> Option<DataType> {
+        match self.number() {
+            Some(("complex64", _)) => Some(DataType::COMPLEX64),
+            Some(("complex128", _)) => Some(DataType::COMPLEX128),
+            Some(("bfloat16", _)) if parameter.element == Type::Struct(2) => {
+                Some(DataType::record(2))
+            }
+            Some((_, scalar)) => Some(scalar.into()),
+            None => self.bytes.try_into().ok().map(DataType::record),
+        }
     }
 }
 
@@ -110,18 +115,6 @@ fn is_swapped(dtype: &DType) -> bool {
         DType::Array(_, element) => is_swapped(element),
         DType::Record(fields) => fields.iter().any(|field| is_swapped(&field.dtype)),
     }
-}
-
-/// The type of each part, if the parameter is some library's `complex<T>`.
-pub fn complex_part(parameter: &Parameter) -> Option<Scalar> {
-    let (before, after) = parameter.type_name.split_once('<')?;
-    let part = match after.split_once('>')?.0 {
-        "float" => Scalar::F32,
-        "double" => Scalar::F64,
-        _ => return None,
-    };
-    let is_pair = parameter.element == Type::Struct(2 * part.bytes());
-    (is_pair && before.rsplit([':', ' ']).next() == Some("complex")).then_some(part)
 }
 
 impl Layout {
@@ -139,24 +132,10 @@ impl Layout {
     /// Refuses an array whose bytes the kernel would misread.
     pub fn check_fits(&self, parameter: &Parameter) -> Result<()> {
         let Self { dtype, shape, bytes } = self;
-        let is_complex = |part| dtype.is(&['c']) && dtype.number().is_some_and(|it| it.1 == part);
-        let fits = match (parameter.element, complex_part(parameter)) {
-            (_, Some(part)) => is_complex(part),
-            (Type::Opaque, _) => true,
-            (Type::Pointer, _) => bail!("a file cannot hold pointers"),
-            (Type::Scalar(wanted), _) => dtype.holds(wanted),
-            (Type::Integer(wanted), _) => {
-                dtype.bytes == wanted.bytes() && dtype.is(&['i', 'u', 'S'])
-            }
-            (Type::Vector(wanted, count), _) => {
-                dtype.holds(wanted) || count % 2 == 0 && is_complex(wanted)
-            }
-            // The fields are unknown, so only sizes can be compared.
-            (Type::Struct(size), _) => {
-                let is_whole = dtype.number().is_none() || dtype.is(&['c', 'u', 'V']);
-                is_whole && dtype.bytes == size
-                    || shape.last().is_some_and(|last| last * dtype.bytes == size)
-            }
+        ensure!(parameter.element != Type::Pointer, "a file cannot hold pointers");
+        let fits = match dtype.data_type(parameter) {
+            Some(data_type) => data_type.fits(shape, parameter),
+            None => parameter.element.bytes().is_none_or(|bytes| bytes == dtype.bytes),
         };
         match parameter.element {
             Type::Struct(size) if !fits && complex_part(parameter).is_none() => bail!(

@@ -7,7 +7,7 @@ mod output;
 mod reorder;
 mod temporary;
 
-pub use dtype::{Dtype, complex_part};
+pub use dtype::Dtype;
 pub use header::ALIGNMENT_BYTES;
 pub use input::Input;
 pub use output::Output;

@@ -1,9 +1,10 @@
 //! Numbers, typed by a kernel's parameter.
 
 use anyhow::{Context, Result, bail, ensure};
-use offhand::{Parameter, Scalar, Type, bf16, f16};
+use offhand::untyped::{Number, complex_part};
+use offhand::{Parameter, Scalar, Type};
 
-use crate::npy::{Dtype, Layout, complex_part};
+use crate::npy::{Dtype, Layout};
 
 /// The bytes of a parameter's value. Commas separate the parts of a vector or a complex number.
 pub fn parse(text: &str, parameter: &Parameter) -> Result<Vec<u8>> {
@@ -15,8 +16,7 @@ pub fn parse(text: &str, parameter: &Parameter) -> Result<Vec<u8>> {
         return Ok(bytes);
     }
     let (scalar, count) = match (parameter.element, complex_part(parameter)) {
-        (Type::Integer(scalar), _) => return integer(text.trim(), scalar.bytes(), [true; 2]),
-        (Type::Scalar(scalar), _) => return number(text.trim(), scalar),
+        (one @ (Type::Scalar(_) | Type::Integer(_)), _) => return number(text, one),
         (Type::Vector(scalar, count), _) => (scalar, count),
         (_, Some(part)) => (part, 2),
         _ => bail!("that does not give the number's type; add it, as in 2:float32 or 1,2:int32"),
@@ -26,48 +26,41 @@ pub fn parse(text: &str, parameter: &Parameter) -> Result<Vec<u8>> {
 }
 
 fn numbers(text: &str, scalar: Scalar) -> Result<Vec<u8>> {
-    let parts: Result<Vec<_>> = text.split(',').map(|part| number(part.trim(), scalar)).collect();
+    let parts: Result<Vec<_>> =
+        text.split(',').map(|part| number(part, Type::Scalar(scalar))).collect();
     Ok(parts?.concat())
 }
 
-fn number(text: &str, scalar: Scalar) -> Result<Vec<u8>> {
+fn number(text: &str, wanted: Type) -> Result<Vec<u8>> {
     use Scalar::*;
-    macro_rules! float {
-        ($narrow:expr) => {{
-            let value = $narrow(text.parse::<f64>().ok().context("that is not a number")?);
-            let is_named = !text.contains(|c: char| c.is_ascii_digit());
-            ensure!(value.is_finite() || is_named, "that is too large for the type");
-            Ok(value.to_ne_bytes().into())
-        }};
-    }
-    match scalar {
-        Bool => match text {
-            "true" | "1" => Ok(vec![1]),
-            "false" | "0" => Ok(vec![0]),
+    let text = text.trim();
+    let number = match wanted.scalar() {
+        Some(Bool) => match text {
+            "true" | "1" => Number::Integer(1),
+            "false" | "0" => Number::Integer(0),
             _ => bail!("give true, false, 1 or 0"),
         },
-        I8 | I16 | I32 | I64 => integer(text, scalar.bytes(), [true, false]),
-        U8 | U16 | U32 | U64 => integer(text, scalar.bytes(), [false, true]),
-        F16 => float!(f16::from_f64),
-        Bf16 => float!(bf16::from_f64),
         // Going through f64 would round twice.
-        F32 => float!(|_| text.parse::<f32>().expect("it parses as an f64")),
-        F64 => float!(f64::from),
-    }
+        Some(F32) => float(text, text.parse::<f32>().ok().map(f64::from))?,
+        Some(F16 | Bf16 | F64) => float(text, text.parse().ok())?,
+        // What is no integer is refused as a float is, with the type's range.
+        _ => integer(text).map_or(Number::Float(f64::NAN), Number::Integer),
+    };
+    Ok(number.to_bytes(wanted)?.into_vec())
 }
 
-/// Takes the range of the signed type of this size, of the unsigned one, or of both.
-fn integer(text: &str, bytes: usize, [signed, unsigned]: [bool; 2]) -> Result<Vec<u8>> {
-    let half = 1i128 << (8 * bytes - 1);
-    let (least, most) = (if signed { -half } else { 0 }, (half << u32::from(unsigned)) - 1);
-    let value = match text.split_once("0x") {
+fn float(text: &str, parsed: Option<f64>) -> Result<Number> {
+    let value = parsed.context("that is not a number")?;
+    let is_named = !text.contains(|c: char| c.is_ascii_digit());
+    ensure!(value.is_finite() || is_named, "that is too large for the type");
+    Ok(Number::Float(value))
+}
+
+fn integer(text: &str) -> Option<i128> {
+    match text.split_once("0x") {
         Some((sign @ ("" | "-" | "+"), digits)) if !digits.starts_with(['-', '+']) => {
-            i128::from_str_radix(&format!("{sign}{digits}"), 16)
+            i128::from_str_radix(&format!("{sign}{digits}"), 16).ok()
         }
-        _ => text.parse(),
-    };
-    let value = value.ok().filter(|value| (least..=most).contains(value));
-    let value = value.with_context(|| format!("give a whole number from {least} to {most}"))?;
-    let start = if cfg!(target_endian = "big") { size_of::<i128>() - bytes } else { 0 };
-    Ok(value.to_ne_bytes()[start..][..bytes].into())
+        _ => text.parse().ok(),
+    }
 }

@@ -64,7 +64,7 @@ pub struct Lowered<'a, V> {
     pub(super) rust: Option<RustType>,
 }
 
-pub(super) enum Form<'a> {
+pub(crate) enum Form<'a> {
     Value,
     Null,
     Memory(Memory<'a>),
@@ -73,7 +73,7 @@ pub(super) enum Form<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Memory<'a> {
+pub(crate) struct Memory<'a> {
     /// `None` for a borrowed host slice.
     pub storage: Option<&'a Storage>,
     pub address: usize,

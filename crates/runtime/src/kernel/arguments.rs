@@ -93,7 +93,7 @@ pub struct Args<'a> {
     /// Each with its place in `bytes`.
     passed: Vec<Lowered<'a, Range<usize>>>,
     bytes: Vec<u8>,
-    pub(super) declared: Vec<Form<'a>>,
+    pub(crate) declared: Vec<Form<'a>>,
 }
 
 impl<'a> Args<'a> {
@@ -229,7 +229,7 @@ impl<'a> Packer<'a> {
     }
 
     #[inline]
-    pub(super) fn expect(&mut self, given: usize) -> Result<()> {
+    pub(crate) fn expect(&mut self, given: usize) -> Result<()> {
         let (kernel, wanted) = (self.kernel, self.kernel.parameters().len());
         if given != wanted {
             refuse!(ArgumentMismatch, "{kernel} takes {wanted} arguments, and was given {given}");
@@ -240,12 +240,12 @@ impl<'a> Packer<'a> {
 
     /// The one that the next argument is for.
     #[inline]
-    pub(super) fn parameter(&self) -> &'a Parameter {
+    pub(crate) fn parameter(&self) -> &'a Parameter {
         &self.kernel.parameters()[self.next]
     }
 
     #[inline(always)]
-    pub(super) fn push(
+    pub(crate) fn push(
         &mut self,
         form: &Form<'a>,
         rust: Option<RustType>,
@@ -304,12 +304,12 @@ impl<'a> Packer<'a> {
 
     /// Returns the address that the kernel sees.
     #[inline]
-    pub(super) fn declare(&mut self, memory: &Memory<'a>, writes: bool) -> Result<usize> {
+    pub(crate) fn declare(&mut self, memory: &Memory<'a>, writes: bool) -> Result<usize> {
         memory.declare(self.kernel.0.unit.storage.device, writes, &mut self.uses)
     }
 
     #[cold]
-    fn refusal(&self, kind: ErrorKind, cause: &str) -> Error {
+    pub(crate) fn refusal(&self, kind: ErrorKind, cause: &str) -> Error {
         let (name, index) = (self.kernel.name(), self.next);
         let parameter = &self.kernel.parameters()[index];
         let size = match parameter.element {

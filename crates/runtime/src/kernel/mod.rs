@@ -3,8 +3,6 @@
 mod argument;
 mod arguments;
 mod closure;
-#[cfg(feature = "dlpack")]
-mod erased;
 mod geometry;
 mod image;
 mod launch;
@@ -18,11 +16,10 @@ mod unit;
 mod variable;
 
 pub use argument::{Argument, Null, Untyped};
-pub(crate) use arguments::Pointer;
+pub(crate) use argument::{Form, Memory};
 pub use arguments::{Args, Arguments};
+pub(crate) use arguments::{Packer, Pointer};
 pub use closure::{HostKernel, HostParameter, ThreadBlock};
-#[cfg(feature = "dlpack")]
-pub use erased::{AnyArguments, AnyPacker};
 pub use geometry::{Extent, Launch};
 pub use image::Image;
 pub use module::Module;

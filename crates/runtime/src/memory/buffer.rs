@@ -43,7 +43,6 @@ impl<T: Pod, const N: usize> Buffer<T, N> {
         &self.storage
     }
 
-    #[cfg(feature = "dlpack")]
     pub(crate) fn into_storage(self) -> SharedStorage {
         self.storage
     }

@@ -9,6 +9,7 @@ mod pointer;
 mod pool;
 mod register;
 mod report;
+mod returned;
 mod storage;
 mod table;
 pub(crate) mod turn;
@@ -18,7 +19,6 @@ pub use allocate::Allocation;
 pub use buffer::{Buffer, Refused};
 pub use ipc::{IPC_HANDLE_BYTES, IpcExport};
 pub(crate) use pointer::Strangers;
-#[cfg(feature = "dlpack")]
 pub(crate) use pointer::{listed_at, storage_at};
 pub use pointer::{pointer_info, remove_foreign_range, set_pointer_tag};
 pub use pool::MemoryStats;
@@ -27,7 +27,6 @@ pub use register::Registered;
 pub use report::{LiveBlock, MemoryReport, memory_report};
 pub(crate) use storage::{SharedStorage, Storage};
 pub(crate) use table::Claim;
-#[cfg(feature = "dlpack")]
 pub(crate) use view::MAX_BYTES;
 pub use view::{AxisRange, RangeList, Ranges, Shape, View, ViewMut};
 pub(crate) use view::{Element, Layout, Operand};

@@ -13,7 +13,6 @@ mod tuning;
 
 use std::borrow::Cow;
 
-#[cfg(feature = "dlpack")]
 pub(crate) use copy::{check_disjoint, copy_and_wait};
 use offhand_core::driver::Function;
 use once_cell::sync::OnceCell;

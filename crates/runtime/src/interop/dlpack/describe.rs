@@ -4,8 +4,8 @@ use dlpark::ffi::{DLDevice, DLDeviceType as Type};
 use offhand_core::{BackendKind, DeviceId, MemoryKind, refuse};
 
 use super::MAX_RANK;
-use super::erased::Array;
 use crate::Result;
+use crate::untyped::Array;
 
 /// What DLPack may call this memory. The first is the best.
 pub(super) fn devices(owner: DeviceId, kind: MemoryKind) -> Vec<DLDevice> {

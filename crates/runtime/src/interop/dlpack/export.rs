@@ -8,14 +8,13 @@ use std::ptr::null_mut;
 use dlpark::DlpackFlags;
 use dlpark::ffi::{self, DLDevice, DLDeviceType, DLManagedTensor, DLManagedTensorVersioned};
 use offhand_core::refuse;
-use parking_lot::Mutex;
 
-use super::erased::{AnyView, Array};
-use super::{DataType, Element, MAX_RANK, ManagedTensor, Tensor, data_type, describe, handshake};
+use super::{DataType, Element, MAX_RANK, ManagedTensor, Tensor, describe, handshake};
 use crate::memory::Operand;
 use crate::sealed::{SEALED, Sealed};
-use crate::stream::{Mode, Pending, capture};
-use crate::{Buffer, Result, Stream, View, ViewMut, fork, reaper};
+use crate::stream::{Mode, capture};
+use crate::untyped::{AnyView, Array, data_type};
+use crate::{Buffer, Result, Stream, View, ViewMut, fork};
 
 /// What a consumer asks for: the arguments of Python's `__dlpack__`.
 ///
@@ -81,7 +80,9 @@ pub trait Exportable: Sized {
 
     /// What `__dlpack_device__` returns for it: a `DLDeviceType`, and an id.
     fn dlpack_device(self) -> Result<(i32, i32)> {
-        self.share(SEALED).map(|tensor| tensor.dlpack_device())
+        let tensor = self.share(SEALED)?;
+        let device = describe::devices(tensor.storage.device.id, tensor.kind())[0];
+        Ok((device.device_type.0 as i32, device.device_id))
     }
 }
 
@@ -217,30 +218,7 @@ impl Export {
         if tensor.storage.device.is_host() || tensor.measure.reach_bytes == 0 || fork::in_child() {
             return;
         }
-        let mut returned = RETURNED.lock();
-        if returned.is_empty() {
-            reaper::defer(Pending::default(), release_returned);
-        }
-        returned.push(tensor);
-    }
-}
-
-/// Exports whose deleter has run, and that the consumer's queued work may still be using.
-static RETURNED: Mutex<Vec<Tensor>> = Mutex::new(Vec::new());
-
-/// DLPack does not say which streams the consumer used, so only a wait for all of them is safe.
-pub(crate) fn release_returned() {
-    // An allocation that has run out of memory must also wait for a release in progress.
-    static RELEASING: Mutex<()> = Mutex::new(());
-    let _releasing = RELEASING.lock();
-    let mut returned = std::mem::take(&mut *RETURNED.lock());
-    while let Some(device) = returned.first().map(|tensor| tensor.storage.device) {
-        let batch: Vec<_> = returned.extract_if(.., |it| it.storage.device == device).collect();
-        // SAFETY: the device is current.
-        let waited = device.with_stalling_driver(|driver| unsafe { driver.synchronize_device() });
-        if waited.is_err() && !device.is_lost() {
-            std::mem::forget(batch);
-        }
+        tensor.storage.device.hold_returned(Box::new(tensor));
     }
 }
 

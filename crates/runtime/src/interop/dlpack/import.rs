@@ -9,51 +9,11 @@ use dlpark::ffi::DLDevice;
 use offhand_core::layout::Region;
 use offhand_core::{BackendKind, DeviceId, MemoryKind, refuse};
 
-use super::erased::{Array, check_rank};
 use super::{DataType, ManagedTensor, Tensor, describe};
 use crate::memory::{SharedStorage, storage_at};
-use crate::stream::{Mode, Pending, capture};
-use crate::{Device, Refused, Result, Stream, backend, fork, reaper};
-
-/// A producer's struct, whose deleter is owed once the work on its memory is done.
-pub(super) struct Loan {
-    managed: Option<ManagedTensor>,
-    storage: SharedStorage,
-    span: Region,
-}
-
-impl Loan {
-    /// Calls the deleter. The work is done.
-    pub fn repay(mut self) {
-        self.managed = None;
-    }
-
-    fn pending(&self) -> Pending {
-        let (mut hazards, mut pending) = Default::default();
-        if !self.span.span.is_empty() {
-            // Only a read can be refused.
-            _ = self.storage.tracker.lock().hazards(None, &self.span, Mode::Patch, &mut hazards);
-        }
-        hazards.into_iter().for_each(|hazard| Pending::add(&mut pending, hazard.point));
-        pending
-    }
-}
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        match self.managed.take() {
-            Some(managed) if fork::in_child() => std::mem::forget(managed),
-            Some(managed) => {
-                // A buffer's memory is counted with that buffer.
-                let bytes = if self.storage.backing.is_none() { self.span.span.len() } else { 0 };
-                let pending = self.pending();
-                let debt = self.storage.device.pool.owe(&pending, bytes);
-                reaper::defer(pending, move || drop((managed, debt)));
-            }
-            None => {}
-        }
-    }
-}
+use crate::stream::{Mode, capture};
+use crate::untyped::{Array, Loan, check_rank};
+use crate::{Device, Refused, Result, Stream, backend};
 
 impl Stream {
     /// Takes another library's array, with no copy. Pass [`dlpack_stream`](Self::dlpack_stream) to
@@ -77,8 +37,7 @@ impl Stream {
             Ok(mut tensor) => {
                 let span =
                     Region::dense(tensor.address..tensor.address + tensor.measure.reach_bytes);
-                let (managed, storage) = (Some(managed), tensor.storage.clone());
-                tensor.loan = Some(Arc::new(Loan { managed, storage, span }));
+                tensor.loan = Some(Arc::new(Loan::new(managed, tensor.storage.clone(), span)));
                 Ok(tensor)
             }
         }

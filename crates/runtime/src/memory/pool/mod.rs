@@ -231,8 +231,7 @@ impl DeviceState {
                 if let Some(span) = cache.take_any_span(request) {
                     return Ok(span);
                 }
-                #[cfg(feature = "dlpack")]
-                MutexGuard::unlocked(cache, crate::dlpack::release_returned);
+                MutexGuard::unlocked(cache, super::returned::release);
                 self.pool.gather(cache);
                 MutexGuard::unlocked(cache, || self.wait_for_cache())?;
                 if let Some(span) = retry(cache) {

@@ -7,43 +7,40 @@ use std::sync::Arc;
 use offhand_core::layout::Region;
 use offhand_core::{MemoryKind, refuse};
 
-use super::erased::{AnyView, Array, Measure};
-use super::import::Loan;
-use super::{DataType, Element, MAX_RANK, data_type, describe};
+use super::{AnyView, Array, DataType, Element, Loan, MAX_RANK, Measure, data_type};
 use crate::memory::{self, Layout, SharedStorage};
 use crate::stream::Mode;
 use crate::{Device, Result, View, ViewMut};
 
-/// An array from another library. Its views work wherever a buffer's do.
+/// An array from [`allocate`](Self::allocate) or from another library. Its views work wherever a buffer's do.
 ///
 /// Dropping it never waits: the producer's deleter runs on Offhand's own thread, once the queued
 /// work on the elements is done.
 ///
 /// ```
-/// # use offhand_runtime::dlpack::Request;
+/// # use offhand_runtime::{MemoryKind, untyped::{Element, Tensor}};
 /// # let stream = offhand_host::devices()[0].stream()?;
-/// # let mut buffer = stream.zeros::<f32, 2>([2, 3])?;
-/// # let managed = unsafe { stream.export_dlpack(&mut buffer, Request::new())? };
-/// // SAFETY: the producer leaves the elements alone until its deleter runs.
-/// let mut tensor = unsafe { stream.import_dlpack(managed)? };
+/// let kind = MemoryKind::Device.into();
+/// // SAFETY: it is zeroed.
+/// let mut tensor = unsafe { Tensor::allocate(&stream, kind, f32::DATA_TYPE, &[2, 3], true)? };
 /// assert_eq!(tensor.shape(), [2, 3]);
 /// stream.fill(tensor.view_mut::<f32, 2>()?, 1.5)?;
 /// assert!(tensor.view::<i32, 2>().is_err());
 /// # Ok::<(), offhand_host::Error>(())
 /// ```
 pub struct Tensor {
-    pub(super) storage: SharedStorage,
+    pub(crate) storage: SharedStorage,
     /// Keeps imported memory alive, which `storage` only orders.
-    pub(super) loan: Option<Arc<Loan>>,
-    pub(super) address: usize,
-    pub(super) measure: Measure,
-    pub(super) data_type: DataType,
-    pub(super) rank: usize,
-    pub(super) shape: [usize; MAX_RANK],
-    pub(super) pitches: [usize; MAX_RANK],
-    pub(super) writable: bool,
+    pub(crate) loan: Option<Arc<Loan>>,
+    pub(crate) address: usize,
+    pub(crate) measure: Measure,
+    pub(crate) data_type: DataType,
+    pub(crate) rank: usize,
+    pub(crate) shape: [usize; MAX_RANK],
+    pub(crate) pitches: [usize; MAX_RANK],
+    pub(crate) writable: bool,
     /// It has every element of `storage`.
-    pub(super) whole: bool,
+    pub(crate) whole: bool,
 }
 
 impl Tensor {
@@ -140,7 +137,7 @@ impl Tensor {
     }
 
     #[inline]
-    pub(super) fn all(&self) -> AnyView<'_> {
+    pub(crate) fn all(&self) -> AnyView<'_> {
         self.lend(self.array(), self.measure, self.whole, true)
     }
 
@@ -172,12 +169,6 @@ impl Tensor {
     ) -> AnyView<'a> {
         let memory = (Some(self.storage.borrow()), self.loan.as_ref());
         AnyView::new(array, measure, memory, whole, writable && self.writable)
-    }
-
-    /// What `__dlpack_device__` returns for it: a `DLDeviceType`, and an id.
-    pub(super) fn dlpack_device(&self) -> (i32, i32) {
-        let device = describe::devices(self.storage.device.id, self.storage.kind)[0];
-        (device.device_type.0 as i32, device.device_id)
     }
 }
 

@@ -3,8 +3,7 @@
 
 use offhand_core::refuse;
 
-use super::{AnyView, Measure, check_rank};
-use crate::dlpack::{DataType, MAX_RANK, Tensor};
+use super::{AnyView, DataType, MAX_RANK, Measure, Tensor, check_rank};
 use crate::transfer::{check_disjoint, copy_and_wait};
 use crate::{Allocation, Buffer, Device, Result, Stream};
 

@@ -2,8 +2,8 @@
 
 use offhand_core::{Error, ErrorKind, refuse};
 
+use super::{DataType, MAX_RANK};
 use crate::Result;
-use crate::dlpack::{DataType, MAX_RANK};
 use crate::memory::{Element, Layout, MAX_BYTES};
 
 /// A description that nothing has checked.
@@ -31,7 +31,7 @@ pub(crate) struct Measure {
 
 impl Array<'_> {
     #[inline]
-    pub(in crate::interop::dlpack) fn is(&self, other: &Array<'_>) -> bool {
+    pub(crate) fn is(&self, other: &Array<'_>) -> bool {
         // Element by element, because a call of `memcmp` costs more than these few words.
         (self.address, self.data_type) == (other.address, other.data_type)
             && self.shape.iter().eq(other.shape)
@@ -40,7 +40,7 @@ impl Array<'_> {
 
     /// Checks it.
     #[inline(always)]
-    pub(in crate::interop::dlpack) fn measure(&self) -> Result<Measure> {
+    pub(crate) fn measure(&self) -> Result<Measure> {
         check_rank(self.shape.len())?;
         assert_eq!(self.shape.len(), self.pitches.len());
         let element = self.data_type.element()?;
@@ -84,10 +84,7 @@ impl Array<'_> {
 
     /// [`Layout::with_pitches`], with extents of 1 in front to make up `N` dimensions.
     #[inline]
-    pub(in crate::interop::dlpack) fn padded<const N: usize>(
-        &self,
-        element: Element,
-    ) -> Result<(Layout<N>, usize)> {
+    pub(crate) fn padded<const N: usize>(&self, element: Element) -> Result<(Layout<N>, usize)> {
         let pad = |all: &[usize], filler| -> [usize; N] {
             let at = |axis: usize| all.get((axis + all.len()).wrapping_sub(N));
             std::array::from_fn(|axis| at(axis).copied().unwrap_or(filler))
@@ -112,7 +109,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::dlpack::Element as _;
+    use crate::untyped::Element as _;
 
     fn size() -> impl Strategy<Value = usize> {
         prop_oneof![4 => 0..4usize, 4 => (0..40usize).prop_map(|n| n * 4), 1 => (1..64).prop_map(|n| 1usize << n)]

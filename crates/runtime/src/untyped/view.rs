@@ -6,10 +6,8 @@ use std::sync::Arc;
 use offhand_core::refuse;
 use triomphe::ArcBorrow;
 
-use super::{Array, Measure};
+use super::{Array, DataType, Loan, MAX_RANK, Measure, Tensor};
 use crate::Result;
-use crate::dlpack::import::Loan;
-use crate::dlpack::{DataType, MAX_RANK, Tensor};
 use crate::memory::{Operand, Storage, listed_at, storage_at};
 use crate::stream::Mode;
 
@@ -20,14 +18,14 @@ pub struct AnyView<'a> {
     pub(crate) operand: Operand<'a>,
     pub(crate) data_type: DataType,
     pub(crate) writable: bool,
-    pub(super) reach_bytes: usize,
-    pub(super) distinct: bool,
-    pub(super) loan: Option<&'a Arc<Loan>>,
+    pub(crate) reach_bytes: usize,
+    pub(crate) distinct: bool,
+    pub(crate) loan: Option<&'a Arc<Loan>>,
 }
 
 impl<'a> AnyView<'a> {
     #[inline(always)]
-    pub(in crate::interop::dlpack) fn new(
+    pub(crate) fn new(
         Array { address, data_type, shape, pitches }: Array<'a>,
         Measure { element_bytes, reach_bytes, distinct }: Measure,
         (storage, loan): (Option<ArcBorrow<'a, Storage>>, Option<&'a Arc<Loan>>),
@@ -91,7 +89,8 @@ impl<'a> AnyView<'a> {
     }
 
     /// A tensor of the same elements, which holds their memory.
-    pub(in crate::interop::dlpack) fn alias(&self) -> Result<Tensor> {
+    #[cfg_attr(not(feature = "dlpack"), expect(dead_code, reason = "only exports alias"))]
+    pub(crate) fn alias(&self) -> Result<Tensor> {
         let Operand { storage, address, element_bytes, shape, pitches, whole, .. } = self.operand;
         let Some(storage) = storage else {
             refuse!(InvalidArgument, "borrowed host memory cannot be exported; register it");

@@ -3,16 +3,15 @@
 use std::fmt;
 
 use bytemuck::Pod;
-use dlpark::ffi::DLDataTypeCode as Code;
 use half::{bf16, f16};
 use offhand_core::refuse;
 
-use crate::{Result, memory};
+use crate::{Result, Scalar, memory};
 
 /// DLPack's `DLDataType`. It displays as NumPy would name it.
 ///
 /// ```
-/// use offhand_runtime::dlpack::{DataType, Element};
+/// use offhand_runtime::untyped::{DataType, Element};
 ///
 /// assert_eq!(<[f32; 4]>::DATA_TYPE, DataType { code: 2, bits: 32, lanes: 4 });
 /// assert_eq!(<[f32; 4]>::DATA_TYPE.to_string(), "float32x4");
@@ -29,15 +28,64 @@ pub struct DataType {
 }
 
 impl DataType {
-    /// One byte that is 0 or 1.
-    pub const BOOL: Self = Self::one(Code::BOOL, 8);
-    /// A pair of `f32`.
-    pub const COMPLEX64: Self = Self::one(Code::COMPLEX, 64);
-    /// A pair of `f64`.
-    pub const COMPLEX128: Self = Self::one(Code::COMPLEX, 128);
+    // The values of `DLDataTypeCode`.
+    pub(super) const SIGNED: u8 = 0;
+    pub(super) const UNSIGNED: u8 = 1;
+    const FLOAT: u8 = 2;
+    const OPAQUE: u8 = 3;
+    const BFLOAT: u8 = 4;
+    const COMPLEX: u8 = 5;
+    const BOOLEAN: u8 = 6;
 
-    const fn one(code: Code, bits: u8) -> Self {
-        Self { code: code.0, bits, lanes: 1 }
+    /// One byte that is 0 or 1.
+    pub const BOOL: Self = Self::one(Self::BOOLEAN, 8);
+    /// A pair of `f32`.
+    pub const COMPLEX64: Self = Self::one(Self::COMPLEX, 64);
+    /// A pair of `f64`.
+    pub const COMPLEX128: Self = Self::one(Self::COMPLEX, 128);
+
+    const fn one(code: u8, bits: u8) -> Self {
+        Self { code, bits, lanes: 1 }
+    }
+
+    /// A struct of this size, whose fields are unknown.
+    pub const fn record(bytes: u16) -> Self {
+        Self { code: Self::OPAQUE, bits: 8, lanes: bytes }
+    }
+
+    /// Whether only its size is known. So it is with DLPack's floats of 8 bits or fewer.
+    pub(super) fn is_record(self) -> bool {
+        self.code == Self::OPAQUE || self.code > Self::BOOLEAN
+    }
+
+    /// The number that it is, if it is one.
+    #[inline]
+    pub fn scalar(self) -> Option<Scalar> {
+        use Scalar::*;
+        Some(match (self.code, self.bits, self.lanes) {
+            (Self::BOOLEAN, 8, 1) => Bool,
+            (Self::SIGNED, 8, 1) => I8,
+            (Self::SIGNED, 16, 1) => I16,
+            (Self::SIGNED, 32, 1) => I32,
+            (Self::SIGNED, 64, 1) => I64,
+            (Self::UNSIGNED, 8, 1) => U8,
+            (Self::UNSIGNED, 16, 1) => U16,
+            (Self::UNSIGNED, 32, 1) => U32,
+            (Self::UNSIGNED, 64, 1) => U64,
+            (Self::FLOAT, 16, 1) => F16,
+            (Self::FLOAT, 32, 1) => F32,
+            (Self::FLOAT, 64, 1) => F64,
+            (Self::BFLOAT, 16, 1) => Bf16,
+            _ => return None,
+        })
+    }
+
+    /// The number that it is, or that a vector or a complex number is made of.
+    pub fn part(self) -> Option<Scalar> {
+        match self.code {
+            Self::COMPLEX => Self::one(Self::FLOAT, self.bits / 2).scalar(),
+            code => Self::one(code, self.bits).scalar(),
+        }
     }
 
     /// Its size, or an error if that is not a whole number of bytes.
@@ -47,22 +95,37 @@ impl DataType {
     }
 
     #[inline]
-    pub(super) fn element(self) -> Result<memory::Element> {
+    pub(crate) fn element(self) -> Result<memory::Element> {
         let bits = usize::from(self.bits) * usize::from(self.lanes);
         if bits == 0 || !bits.is_multiple_of(8) {
             refuse!(Unsupported, "an element of {self} has {bits} bits, which is not whole bytes");
         }
-        let part_bits = self.bits >> u8::from(self.code == Code::COMPLEX.0);
+        let part_bits = self.bits >> u8::from(self.code == Self::COMPLEX);
         let alignment = 1 << (part_bits | 128).trailing_zeros().saturating_sub(3);
         Ok(memory::Element::from_size_align(bits / 8, alignment).expect("both are small"))
     }
 
     /// Refuses to stand for elements of another size.
-    pub(super) fn check_replaces(self, other: Self) -> Result<()> {
+    pub(crate) fn check_replaces(self, other: Self) -> Result<()> {
         if self.bytes()? != other.bytes()? {
             refuse!(ShapeMismatch, "{other} cannot become {self}: their sizes differ");
         }
         Ok(())
+    }
+}
+
+impl From<Scalar> for DataType {
+    #[inline]
+    fn from(scalar: Scalar) -> Self {
+        use Scalar::*;
+        let code = match scalar {
+            Bool => Self::BOOLEAN,
+            I8 | I16 | I32 | I64 => Self::SIGNED,
+            U8 | U16 | U32 | U64 => Self::UNSIGNED,
+            F16 | F32 | F64 => Self::FLOAT,
+            Bf16 => Self::BFLOAT,
+        };
+        Self::one(code, 8 * scalar.bytes() as u8)
     }
 }
 
@@ -87,14 +150,14 @@ pub trait Element: Pod {
 macro_rules! elements {
     ($($code:ident: $($type:ty),*;)*) => {$($(
         impl Element for $type {
-            const DATA_TYPE: DataType = DataType::one(Code::$code, 8 * size_of::<Self>() as u8);
+            const DATA_TYPE: DataType = DataType::one(DataType::$code, 8 * size_of::<Self>() as u8);
         }
     )*)*};
 }
 
 elements! {
-    INT: i8, i16, i32, i64, isize;
-    UINT: u8, u16, u32, u64, usize;
+    SIGNED: i8, i16, i32, i64, isize;
+    UNSIGNED: u8, u16, u32, u64, usize;
     FLOAT: f16, f32, f64;
     BFLOAT: bf16;
 }
@@ -108,7 +171,7 @@ impl<T: Element, const LANES: usize> Element for [T; LANES] {
 }
 
 /// The data type of `T`, once it is known to have `T`'s size.
-pub(super) fn of<T: Element>() -> Result<DataType> {
+pub(crate) fn of<T: Element>() -> Result<DataType> {
     let (data_type, bytes) = (T::DATA_TYPE, size_of::<T>());
     if data_type.bytes()? != bytes {
         let name = std::any::type_name::<T>();
