@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::DeviceId;
+use crate::{DeviceId, Report};
 
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -94,6 +94,7 @@ struct Details {
     device: Option<DeviceId>,
     native_code: Option<i32>,
     shortage: Option<Shortage>,
+    reports: Vec<Report>,
 }
 
 impl Error {
@@ -107,6 +108,7 @@ impl Error {
             device: None,
             native_code: None,
             shortage: None,
+            reports: Vec::new(),
         }))
     }
 
@@ -138,6 +140,13 @@ impl Error {
         self
     }
 
+    /// Attaches what checking mode found.
+    #[cold]
+    pub fn with_reports(mut self, reports: Vec<Report>) -> Self {
+        Arc::make_mut(&mut self.0).reports = reports;
+        self
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -166,6 +175,11 @@ impl Error {
     /// The figures of an [`ErrorKind::OutOfMemory`] from the pool.
     pub fn shortage(&self) -> Option<Shortage> {
         self.0.shortage
+    }
+
+    /// The bugs behind an [`ErrorKind::KernelFailed`] in checking mode. The message has them too.
+    pub fn reports(&self) -> &[Report] {
+        &self.0.reports
     }
 }
 

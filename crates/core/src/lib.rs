@@ -12,6 +12,7 @@ pub mod layout;
 mod memory;
 pub mod native;
 pub mod openmp;
+mod report;
 pub mod scheduler;
 
 pub use compiler::{
@@ -22,4 +23,5 @@ pub use device::{
 };
 pub use error::{Error, ErrorKind, Result, Shortage};
 pub use memory::{Advice, MemoryKind, Origin, PointerInfo};
+pub use report::{Report, ReportKind, ReportedEvent, ReportedMemory, SourceLine};
 pub use scheduler::Swizzle;
