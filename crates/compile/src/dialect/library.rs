@@ -21,9 +21,11 @@ macro_rules! texts {
 /// Each is `<offhand/NAME.h>`.
 const TEXTS: &[(&str, &str)] = texts!(
     "amd" "assert" "atomics" "bfloat16" "bits" "casts" "collectives" "complex" "constants" "cub"
-    "float8" "grid" "groups" "half" "hip" "hip_runtime" "hip_vectors" "integers" "limits" "math" "math_amd"
-    "math_host" "math_warp" "memory" "narrow" "narrow_math" "narrow_types" "nvidia" "prelude" "rounding" "simd" "sizes"
-    "special" "std_cuda" "std_limits" "std_math" "std_traits" "std_utility" "tensor" "unsupported" "vectors" "wavefront"
+    "cuda_atomic" "cuda_barrier" "cuda_complex" "cuda_tuple" "float8" "grid" "groups" "half" "hip"
+    "hip_random" "hip_runtime" "hip_vectors" "integers" "limits" "math" "math_amd" "math_host"
+    "math_warp" "memory" "narrow" "narrow_math" "narrow_types" "nv_atomic" "nvidia" "ordered"
+    "prelude" "random" "random_bits" "rounding" "simd" "sizes" "special" "std_cuda" "std_limits"
+    "std_math" "std_traits" "std_utility" "tensor" "thrust" "unsupported" "vectors" "wavefront"
 );
 
 /// The index of parts and includes. Its first lines explain it.
@@ -162,7 +164,9 @@ impl Library {
         }
         prelude += &plan.prelude;
         if let Some(number) = architecture {
-            let define = format!("#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {number}");
+            let define = format!(
+                "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {number}\n#define __OFFHAND_CHOSEN_ARCH"
+            );
             _ = writeln!(prelude, "#ifndef __OFFHAND_NVIDIA__\n{define}\n#endif");
         }
 

@@ -15,6 +15,7 @@ mod select;
 #[cfg(test)]
 mod tests;
 mod toolkit;
+mod unsupported;
 
 use offhand_core::{CompileRequest, Compiled, Compiler, Error, ErrorKind};
 
@@ -75,7 +76,7 @@ fn run(
     let request =
         CompileRequest { file_name, source, headers: &own, options: &options, name_expressions };
     let Some(installed) = compiler.vendor_headers() else {
-        return cache::compile(compiler, &request);
+        return cache::compile(compiler, &request).map_err(unsupported::alone);
     };
 
     let usage = toolkit::use_by(&selection, included);
@@ -89,7 +90,7 @@ fn run(
             cache::compile(&Fallback::new(compiler, &second, reports_second), &first)
         }
     };
-    outcome.map_err(|error| match &installed.install {
+    outcome.map_err(unsupported::alone).map_err(|error| match &installed.install {
         Some(command) if error.kind() == ErrorKind::Compile && usage != Use::None => {
             let hint = format!(
                 "For NVIDIA's own headers, which have more than Offhand's, run `{command}`"

@@ -108,6 +108,14 @@ fn mark_ptx(tokens: &Tokens, at: usize, edits: &mut Edits) {
         edits.insert(tokens.span(at).start, "__OFFHAND_PTX(");
         edits.insert(tokens.span(tokens.after(open) - 1).end, ")");
         escape_registers(tokens, open, edits);
+        // nvcc needs no comma between operands.
+        let operands = tokens.outer(open + 1..tokens.after(open) - 1);
+        for at in operands.filter(|&it| tokens.at(it).starts_with('"') && tokens.before(it) == ")")
+        {
+            if tokens.at(at + 1) == "(" {
+                edits.insert(tokens.span(at).start, ",");
+            }
+        }
     }
 }
 

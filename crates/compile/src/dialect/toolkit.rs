@@ -57,12 +57,12 @@ const FEATURES: [Feature; 17] = [
     heavy("cooperative_groups.h", "cooperative_groups*", "groups", ""),
     heavy("cuda/std/utility", "cuda/*", "std_cuda", ""),
     heavy(ALL_OF_CUB, CUB, "cub", ""),
-    heavy("thrust/tuple.h", THRUST, "", "thrust"),
+    heavy("thrust/tuple.h", THRUST, "thrust", ""),
     heavy(
         "curand_kernel.h",
         "curand.h curand_kernel.h curand_mtgp32.h curand_mtgp32_kernel.h curand_philox*",
+        "random",
         "",
-        "curand*",
     ),
 ];
 
@@ -84,6 +84,11 @@ const THRUST_COMPLEX: (&str, &str) = (
 const SYSTEM: &str = "iterator limits stdlib.h type_traits utility";
 /// What `std` always has once it is libcu++'s, as a file may count on other headers to bring it.
 const STANDARD: [&str; 4] = ["cstdint", "limits", "type_traits", "utility"];
+
+/// The built-in parts that declare names in `cuda`, and those that stand for more of `std`.
+const IN_CUDA: [&str; 3] = ["std_cuda", "cuda_atomic", "cuda_barrier"];
+const IN_STD: [&str; 6] =
+    ["std_traits", "std_limits", "std_utility", "cuda_complex", "cuda_tuple", "thrust"];
 
 /// How one compilation departs from the built-in headers.
 #[derive(Default)]
@@ -177,7 +182,7 @@ impl Plan {
         plan.headers.extend(SYSTEM.split(' ').map(|name| (name.into(), "\n".into())));
         plan.headers.insert("stdint.h".into(), "#include <offhand/integers.h>\n".into());
         if maps_std {
-            plan.replaced.extend(["std_traits", "std_limits", "std_utility", "std_cuda"]);
+            plan.replaced.extend(IN_STD);
             let names = STANDARD.into_iter().chain(included.iter().map(String::as_str));
             // `cmath` would make each call of a math function ambiguous.
             for name in names.filter(|name| *name != "cmath" && has(&format!("cuda/std/{name}"))) {
@@ -195,6 +200,7 @@ impl Plan {
             }
         }
         let has_heavy = maps_std || features.iter().any(|(feature, _)| feature.is_heavy);
+        plan.replaced.extend(IN_CUDA.into_iter().filter(|_| has_heavy));
         let is_passed =
             |name: &str| FEATURES.iter().any(|it| it.gives(name) && (has_heavy || !it.is_heavy));
         plan.passed.extend(included.iter().filter(|name| is_passed(name) && has(name)).cloned());

@@ -28,6 +28,12 @@ cases! {
         table.add("cg::reduce(cg::binary_partition(warp, i % 3), v, cg::plus<unsigned>())", |t| {
             total(run_of(t, 32).filter(|it| (it % 3 == 0) == (t % 3 == 0)))
         });
+        let alike = |t: u32| run_of(t, 32).filter(move |it| value(*it) % 4 == value(t) % 4);
+        table.add("cg::reduce(cg::labeled_partition(warp, v % 4), float(v), cg::plus<float>())", move |t| total(alike(t)));
+        table.add("cg::labeled_partition(warp, v % 4).thread_rank()", move |t| alike(t).filter(|it| *it < t).count() as u32);
+        table.add("tile.match_any(v % 2)", |t| ballot(run_of(t, 8), |it| value(it) % 2 == value(t) % 2));
+        table.add("cg::reduce(tile, v + 0.5, cg::less<double>())", |t| run_of(t, 8).map(value).min().unwrap());
+        table.add("cg::reduce(tile, int(v) - 9, cg::less<int>()) + 9", |t| run_of(t, 8).map(value).min().unwrap());
         table.add("mirror(block, v)", |t| value(t ^ 63));
         table.add("mirror(cg::tiled_partition(block, 4), v)", |t| value(t ^ 3));
         table.add("cg::coalesced_threads().size() > 0", |_| 1);
@@ -55,6 +61,7 @@ cases! {
         };
         add("(i == 0) * Reduce(s.reduce).Sum(v)", Box::new(move |t| first(t, total(0..80))));
         add("(i == 0) * Reduce(s.reduce).Sum(v, 37)", Box::new(move |t| first(t, total(0..37))));
+        add("(i == 0) * Reals(s.reals).Sum(v)", Box::new(move |t| first(t, total(0..80))));
         add("(i == 0) * Pairs(s.pairs).Reduce(Pair(i, v), cub::ArgMax()).key", Box::new(move |t| {
             first(t, (0..80).rev().max_by_key(|&it| value(it)).unwrap())
         }));
@@ -70,13 +77,14 @@ cases! {
             typedef unsigned In, Out;
             using Pair = cub::KeyValuePair<int, unsigned>;
             using Reduce = cub::BlockReduce<unsigned, 80>;
+            using Reals = cub::BlockReduce<double, 80>;
             using Pairs = cub::BlockReduce<Pair, 80>;
             using Scan = cub::BlockScan<unsigned, 80>;
             using Load = cub::BlockLoad<unsigned, 80, 2, cub::BLOCK_LOAD_WARP_TRANSPOSE>;
             using Warp = cub::WarpReduce<unsigned, 16>;";
         let setup = format!("{SETUP} unsigned r, all, two[2]; __shared__ union {{
             Reduce::TempStorage reduce; Pairs::TempStorage pairs; Scan::TempStorage scan;
-            Load::TempStorage load; Warp::TempStorage warp; }} s;");
+            Reals::TempStorage reals; Load::TempStorage load; Warp::TempStorage warp; }} s;");
         table.check_with(device, (head, &setup), (Launch::new(1, 80), &Vec::from_iter(0..80)), equal)?;
     }
 }

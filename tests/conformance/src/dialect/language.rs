@@ -114,7 +114,7 @@ cases! {
                 for (int delta = warpSize / 2; delta; delta /= 2) v.x += __shfl_down(v.x, delta);
                 int voters = __popcll(__ballot(hipThreadIdx_x % 2));
                 if (__lane_id() == 0) unsafeAtomicAdd(x, v.x), atomicAdd(x + 1, voters);
-                if (v != -v) atomicMax(x + 2, spare[hipThreadIdx_x]);
+                if (v != -v) atomicMax(x + 2, spare[hipThreadIdx_x] + __bitextract_u32(__bitinsert_u32(~0u, 0, 4, 3), 4, 3));
             }";
         let launch = Launch::new(1, 128).shared_bytes(512);
         assert_eq!(run(device, source, launch, &[0f32; 3])?, [128.0 * 127.0, 64.0, 4.0]);
@@ -163,6 +163,15 @@ cases! {
             let includes = "#include <cooperative_groups.h>\n#include <vector>";
             assert_refused(device, &format!("{includes}\n__global__ void k(float* x) {{ {body} }}"), cause)?;
         }
+    }
+
+    fn a_file_full_of_textures_gets_one_short_error(device) {
+        let source = "__global__ void k(float* x, cudaTextureObject_t a, cudaTextureObject_t b) {
+            *x = tex2D<float>(a, 0, 0) + tex2D<float>(b, 0, 0);
+        }";
+        super::assert_refused(device, source, "textures_are_not_supported")?;
+        let log = device.compile(source)?.kernel("k").err().map(|it| it.to_string()).unwrap_or_default();
+        assert!(log.lines().count() <= 3, "{log}");
     }
 
     fn a_define_sets_the_architecture_where_no_gpu_does(device) {

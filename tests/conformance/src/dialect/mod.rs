@@ -6,8 +6,10 @@ mod files;
 mod groups;
 mod intrinsics;
 mod language;
+mod libcudacxx;
 mod math;
 mod narrow;
+mod random;
 #[cfg(feature = "real")]
 pub mod real;
 mod rounding;
@@ -17,7 +19,7 @@ mod warps;
 use std::fmt::{Debug, Write};
 
 use bytemuck::Pod;
-use offhand::{Device, ErrorKind, Kernel, Launch, Source};
+use offhand::{BackendKind, Device, ErrorKind, Kernel, Launch, Source, VendorHeaders};
 
 use crate::harness::{Outcome, refused};
 
@@ -28,13 +30,31 @@ fn compile(device: &Device, source: impl Into<Source>, name: &str) -> Outcome<Ke
     Ok(device.compile(source)?.kernel(name)?)
 }
 
-/// Asserts that the kernel `k` does not compile, and that the error gives `cause`.
+/// Asserts that the kernel `k` does not compile, and that the error gives `cause`. Or else that it
+/// does compile, where the vendor's compiler or headers have what Offhand's lack.
 fn assert_refused(device: &Device, source: &str, cause: &str) -> Outcome {
     #[cfg(feature = "real")]
     real::assert_refused(&source.into(), cause);
-    let log = refused(device.compile(source)?.kernel("k"), ErrorKind::Compile);
+    let result = device.compile(source)?.kernel("k");
+    let is_real = std::env::var_os("OFFHAND_FAKE_LIBRARIES").is_none();
+    let is_nvidia = is_real && device.id().backend == BackendKind::Cuda;
+    if is_nvidia && nvidia_has(cause, device.vendor_headers()?.as_ref()) {
+        return Ok(result.map(drop)?);
+    }
+    let log = refused(result, ErrorKind::Compile);
     assert!(log.contains(cause), "{log}");
     Ok(())
+}
+
+/// Whether NVRTC, with these headers, has the feature whose refusal gives `cause`.
+fn nvidia_has(cause: &str, headers: Option<&VendorHeaders>) -> bool {
+    let folders = headers.iter().flat_map(|it| &it.folders);
+    let has = |header| folders.clone().any(|folder| folder.join(header).is_file());
+    match cause {
+        _ if cause.contains("tensor cores") => has("crt/mma.h"),
+        _ if cause.contains("at most 32") => has("cooperative_groups.h") && has("cuda/std/utility"),
+        _ => cause.contains("NVIDIA") || cause.contains("textures"),
+    }
 }
 
 /// Runs the kernel `k`, whose one argument starts as `values`, and gives what it leaves there.

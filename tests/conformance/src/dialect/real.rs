@@ -36,10 +36,8 @@ pub fn assert_accepted(source: &Source, kernel: &str) {
 pub fn assert_refused(source: &Source, cause: &str) {
     for compiler in &*COMPILERS {
         let result = source.clone().compile_with(&**compiler, &["k"]).map(drop);
-        let headers = compiler.vendor_headers();
-        let is_in_headers = ["tensor cores", "at most 32"].iter().any(|it| cause.contains(it));
-        let is_built_in = cause.contains("NVIDIA") || cause.contains("textures");
-        if headers.is_some_and(|it| is_built_in || (is_in_headers && !it.folders.is_empty())) {
+        let is_nvidia = compiler.identity().contains("nvrtc");
+        if is_nvidia && super::nvidia_has(cause, compiler.vendor_headers()) {
             result.unwrap();
         } else {
             let log = crate::harness::refused(result, ErrorKind::Compile);

@@ -2,17 +2,38 @@
 #pragma once
 
 namespace __offhand {
+// What a functor does to two values of a type, if one instruction can do that to a warp's.
+enum Reduction { unknown, sum, least, greatest, all_bits, any_bits, odd_bits };
+template <class F, class T> constexpr Reduction reduction = unknown;
+
+// Applies a shuffle of one word to each of a value's.
+template <class T, class F> __OFFHAND_INLINE T by_words(T value, F shuffle) {
+  if constexpr (sizeof(T) == 4 && number<T>) return shuffle(value);
+  int words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof(T));
+  for (int& word : words) word = shuffle(word);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+__OFFHAND_FN unsigned lane_in_warp() {
+#ifdef __OFFHAND_NVIDIA__
+  unsigned lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+#else
+  return thread_rank() % 32;
+#endif
+}
+
 // Some of a warp's 32 lanes, numbered from 0. `Self` gives `mask`, `thread_rank`, `size` and `lane_of`.
 template <class Self> struct Lanes {
   __OFFHAND_INLINE const Self& self() const { return static_cast<const Self&>(*this); }
   __OFFHAND_INLINE void sync() const { __syncwarp(self().mask()); }
 
   template <class T> __OFFHAND_INLINE T shfl(T value, unsigned rank) const {
-    int words[(sizeof(T) + 3) / 4] = {};
-    memcpy(words, &value, sizeof(T));
-    for (int& word : words) word = __shfl_sync(self().mask(), word, self().lane_of(rank % self().size()), 32);
-    memcpy(&value, words, sizeof(T));
-    return value;
+    unsigned lane = self().lane_of(rank % self().size());
+    return by_words(value, [&](auto word) { return __shfl_sync(self().mask(), word, lane, 32); });
   }
   template <class T> __OFFHAND_INLINE T shfl_up(T value, unsigned delta) const {
     return self().shfl(value, self().thread_rank() - (delta <= self().thread_rank() ? delta : 0));
@@ -31,23 +52,64 @@ template <class Self> struct Lanes {
   }
   __OFFHAND_INLINE int any(int predicate) const { return voters(predicate) != 0; }
   __OFFHAND_INLINE int all(int predicate) const { return voters(!predicate) == 0; }
-  template <class T> __OFFHAND_INLINE unsigned match_any(T value) const {
-    unsigned ranks = 0;
-    for (unsigned rank = 0; rank < self().size(); ++rank) ranks |= unsigned(shfl(value, rank) == value) << rank;
-    return ranks;
+  // The lanes of the warp in this group that have the same bits as the caller.
+  template <class T> __OFFHAND_INLINE unsigned peers(T value) const {
+    auto bits = pun<Bits<T>>(value) + 0u;
+#if !defined(__OFFHAND_AMD__) && __CUDA_ARCH__ >= 700
+    return __match_any_sync(self().mask(), bits);
+#else
+    unsigned lanes = 0;
+    for (unsigned rank = 0; rank < self().size(); ++rank) lanes |= unsigned(shfl(bits, rank) == bits) << self().lane_of(rank);
+    return lanes;
+#endif
+  }
+  template <class T> __OFFHAND_INLINE unsigned match_any(T value) const { return self().ranks_of(peers(value)); }
+  template <class T> __OFFHAND_INLINE unsigned match_all(T value, int& same) const {
+    same = peers(value) == self().mask();
+    return same ? self().ranks_of(self().mask()) : 0;
+  }
+  __OFFHAND_INLINE unsigned ballot(int predicate) const { return self().ranks_of(voters(predicate)); }
+
+  template <class F, class T> static constexpr bool has_instruction =
+#if defined(__OFFHAND_HAS_PTX__) && __CUDA_ARCH__ >= 800
+      reduction<F, T> != unknown && among<T, int, unsigned>;
+#else
+      false;
+#endif
+  template <Reduction R, class T> __OFFHAND_INLINE T by_instruction(T value) const {
+    auto mask = self().mask();
+    if constexpr (R == sum) return __reduce_add_sync(mask, value);
+    else if constexpr (R == least) return __reduce_min_sync(mask, value);
+    else if constexpr (R == greatest) return __reduce_max_sync(mask, value);
+    else if constexpr (R == all_bits) return __reduce_and_sync(mask, unsigned(value));
+    else if constexpr (R == any_bits) return __reduce_or_sync(mask, unsigned(value));
+    else return __reduce_xor_sync(mask, unsigned(value));
   }
 
   // Rank 0 gets the total of the first `count` ranks, combined in their order.
   template <class T, class F> __OFFHAND_INLINE T reduce(T value, F combine, unsigned count) const {
-    for (unsigned delta = 1; delta < self().size(); delta *= 2) {
-      T later = shfl_down(value, delta);
-      if (self().thread_rank() + delta < count) value = combine(value, later);
+    unsigned size = self().size();
+    if constexpr (has_instruction<F, T>)
+      if (count == size) return by_instruction<reduction<F, T>>(value);
+    // In a whole tile, what a lane reads from past the end never reaches rank 0.
+    bool is_whole = count == size && (size & (size - 1)) == 0;
+    for (unsigned delta = 1; delta < size; delta *= 2) {
+      T later = self().shfl_down(value, delta);
+      if (is_whole || self().thread_rank() + delta < count) value = combine(value, later);
     }
     return value;
   }
+  // Every rank gets the total.
+  template <class T, class F> __OFFHAND_INLINE T share_total(T value, F combine) const {
+    if constexpr (has_instruction<F, T>) return by_instruction<reduction<F, T>>(value);
+    else return self().total_by_shuffles(value, combine);
+  }
+  template <class T, class F> __OFFHAND_INLINE T total_by_shuffles(T value, F combine) const {
+    return shfl(reduce(value, combine, self().size()), 0);
+  }
   template <class T, class F> __OFFHAND_INLINE T scan(T value, F combine) const {
     for (unsigned delta = 1; delta < self().size(); delta *= 2) {
-      T earlier = shfl_up(value, delta);
+      T earlier = self().shfl_up(value, delta);
       if (self().thread_rank() >= delta) value = combine(earlier, value);
     }
     return value;
@@ -58,8 +120,25 @@ template <class Self> struct Lanes {
 template <unsigned Size> struct Tile : Lanes<Tile<Size>> {
   static_assert(Size > 0 && Size <= 32, "a tile or a logical warp has at most 32 threads");
   static __OFFHAND_INLINE constexpr unsigned size() { return Size; }
-  static __OFFHAND_INLINE unsigned thread_rank() { return __offhand::thread_rank() % 32 % Size; }
-  static __OFFHAND_INLINE unsigned lane_of(unsigned rank) { return __offhand::thread_rank() % 32 / Size * Size + rank; }
+  static __OFFHAND_INLINE unsigned thread_rank() { return lane_in_warp() % Size; }
+  static __OFFHAND_INLINE unsigned lane_of(unsigned rank) { return Size == 32 ? rank : lane_in_warp() / Size * Size + rank; }
   static __OFFHAND_INLINE unsigned mask() { return ~0u >> (32 - Size) << lane_of(0); }
+  static __OFFHAND_INLINE unsigned ranks_of(unsigned lanes) { return lanes >> lane_of(0); }
+
+  // A shuffle's own width serves where the size is a power of two.
+#define __OFFHAND_TILE_SHUFFLE(name, otherwise) \
+  template <class T> __OFFHAND_INLINE T name(T value, unsigned operand) const { \
+    if constexpr (Size & (Size - 1)) return otherwise; \
+    else return by_words(value, [=](auto word) { return __##name##_sync(mask(), word, operand, Size); }); \
+  }
+  __OFFHAND_TILE_SHUFFLE(shfl_up, Lanes<Tile>::shfl_up(value, operand))
+  __OFFHAND_TILE_SHUFFLE(shfl_down, Lanes<Tile>::shfl_down(value, operand))
+  __OFFHAND_TILE_SHUFFLE(shfl_xor, this->shfl(value, thread_rank() ^ operand))
+
+  // The order is that of NVIDIA's cooperative groups, so sums are rounded alike.
+  template <class T, class F> __OFFHAND_INLINE T total_by_shuffles(T value, F combine) const {
+    for (unsigned bit = Size / 2; bit; bit /= 2) value = combine(value, shfl_xor(value, bit));
+    return value;
+  }
 };
 }  // namespace __offhand

@@ -46,7 +46,15 @@ __OFFHAND_CUB_OPERATOR(Min, b < a ? b : a)
 __OFFHAND_CUB_OPERATOR(Max, b > a ? b : a)
 __OFFHAND_CUB_OPERATOR(ArgMin, b.value < a.value || (b.value == a.value && b.key < a.key) ? b : a)
 __OFFHAND_CUB_OPERATOR(ArgMax, b.value > a.value || (b.value == a.value && b.key < a.key) ? b : a)
+}  // namespace cub
 
+namespace __offhand {
+template <class T> constexpr Reduction reduction<cub::Sum, T> = sum;
+template <class T> constexpr Reduction reduction<cub::Min, T> = least;
+template <class T> constexpr Reduction reduction<cub::Max, T> = greatest;
+}  // namespace __offhand
+
+namespace cub {
 enum BlockReduceAlgorithm { BLOCK_REDUCE_RAKING_COMMUTATIVE_ONLY, BLOCK_REDUCE_RAKING, BLOCK_REDUCE_WARP_REDUCTIONS };
 enum BlockScanAlgorithm { BLOCK_SCAN_RAKING, BLOCK_SCAN_RAKING_MEMOIZE, BLOCK_SCAN_WARP_SCANS };
 
@@ -180,13 +188,14 @@ struct BlockReduce {
 
   // Only the first thread gets the total.
   template <class F> __OFFHAND_INLINE T Reduce(T value, F combine, int count = __threads) {
-    int rank = __offhand::thread_rank();
+    int rank = __offhand::thread_rank() % 1024;
     count = count < __threads ? count : __threads;
-    int left = count - rank / 32 * 32;
+    int left = count == __threads && __threads % 32 == 0 ? 32 : count - rank / 32 * 32;
     value = __offhand::Tile<32>().reduce(value, combine, left < 0 ? 0 : left < 32 ? left : 32);
-    if (rank % 32 == 0 && rank < count) __totals[rank / 32] = value;
+    if (rank % 32 == 0 && left > 0) __totals[rank / 32] = value;
     __syncthreads();
-    for (int warp = 1; rank == 0 && warp * 32 < count; ++warp) value = combine(value, __totals[warp]);
+    if (rank == 0)
+      for (int warp = 1; warp * 32 < count; ++warp) value = combine(value, __totals[warp]);
     return value;
   }
   template <int N, class F> __OFFHAND_INLINE T Reduce(T (&values)[N], F combine) {

@@ -39,10 +39,6 @@ template <unsigned Size, class Parent = void> struct thread_block_tile : __offha
   __OFFHAND_STATIC constexpr unsigned num_threads() { return Size; }
   __OFFHAND_INLINE unsigned meta_group_rank() const { return __parent_rank / Size; }
   __OFFHAND_INLINE unsigned meta_group_size() const { return (__parent_size + Size - 1) / Size; }
-  __OFFHAND_INLINE unsigned ballot(int predicate) const { return this->voters(predicate) >> this->lane_of(0); }
-  template <class T> __OFFHAND_INLINE T shfl_xor(T value, unsigned bits) const {
-    return this->shfl(value, this->thread_rank() ^ bits);
-  }
   template <class Other> __OFFHAND_INLINE operator thread_block_tile<Size, Other>() const {
     return {{}, __parent_rank, __parent_size};
   }
@@ -55,10 +51,10 @@ struct coalesced_group : __offhand::Lanes<coalesced_group> {
   __OFFHAND_INLINE unsigned mask() const { return __mask; }
   __OFFHAND_INLINE unsigned size() const { return __popc(__mask); }
   __OFFHAND_INLINE unsigned num_threads() const { return size(); }
-  __OFFHAND_INLINE unsigned thread_rank() const { return __popc(__mask & ((1u << __offhand::thread_rank() % 32) - 1)); }
+  __OFFHAND_INLINE unsigned thread_rank() const { return __popc(__mask & ((1u << __offhand::lane_in_warp()) - 1)); }
   __OFFHAND_INLINE unsigned lane_of(unsigned rank) const { return __fns(__mask, 0, rank + 1); }
-  __OFFHAND_INLINE unsigned ballot(int predicate) const {
-    unsigned lanes = voters(predicate), ranks = 0;
+  __OFFHAND_INLINE unsigned ranks_of(unsigned lanes) const {
+    unsigned ranks = 0;
     for (unsigned rank = 0; rank < size(); ++rank) ranks |= (lanes >> lane_of(rank) & 1) << rank;
     return ranks;
   }
@@ -102,9 +98,13 @@ template <class G> __OFFHAND_INLINE coalesced_group binary_partition(const G& pa
   unsigned chosen = parent.voters(predicate);
   return coalesced_group(predicate ? chosen : parent.mask() & ~chosen);
 }
+template <class G, class Label> __OFFHAND_INLINE coalesced_group labeled_partition(const G& parent, Label label) {
+  return coalesced_group(parent.peers(label));
+}
 
 template <class G> __OFFHAND_INLINE void sync(const G& group) { group.sync(); }
 template <class G> __OFFHAND_INLINE void wait(const G& group) { group.sync(); }
+template <unsigned, class G> __OFFHAND_INLINE void wait_prior(const G& group) { group.sync(); }
 template <class G, class T> __OFFHAND_INLINE void memcpy_async(const G& group, T* to, const T* from, size_t bytes) {
   for (size_t at = group.thread_rank() * sizeof(T); at < bytes; at += group.size() * sizeof(T))
     memcpy((char*)to + at, (const char*)from + at, bytes - at < sizeof(T) ? bytes - at : sizeof(T));
@@ -122,7 +122,7 @@ __OFFHAND_COMBINE(bit_or, a | b)
 __OFFHAND_COMBINE(bit_xor, a ^ b)
 
 template <class G, class T, class F> __OFFHAND_INLINE T reduce(const G& group, T value, F combine) {
-  return group.shfl(group.reduce(value, combine, group.size()), 0);
+  return group.share_total(value, combine);
 }
 template <class G, class T, class F = plus<T>> __OFFHAND_INLINE T inclusive_scan(const G& group, T value, F combine = F()) {
   return group.scan(value, combine);
@@ -132,3 +132,13 @@ template <class G, class T, class F = plus<T>> __OFFHAND_INLINE T exclusive_scan
   return group.thread_rank() ? earlier : T();
 }
 }  // namespace cooperative_groups
+
+namespace __offhand {
+#define __OFFHAND_GROUP_REDUCTION(name, kind) template <class T> constexpr Reduction reduction<cooperative_groups::name<T>, T> = kind;
+__OFFHAND_GROUP_REDUCTION(plus, sum)
+__OFFHAND_GROUP_REDUCTION(less, least)
+__OFFHAND_GROUP_REDUCTION(greater, greatest)
+__OFFHAND_GROUP_REDUCTION(bit_and, all_bits)
+__OFFHAND_GROUP_REDUCTION(bit_or, any_bits)
+__OFFHAND_GROUP_REDUCTION(bit_xor, odd_bits)
+}  // namespace __offhand

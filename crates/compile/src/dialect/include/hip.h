@@ -40,3 +40,15 @@ __OFFHAND_FN unsigned long long __lanemask_gt() {
 #endif
   return ~0ull >> (64 - lanes) & ~(__lanemask_eq() | __lanemask_lt());
 }
+
+// A field of bits. Its place and its width are taken modulo the word's.
+#define __OFFHAND_FIELDS(bits, T) \
+  __OFFHAND_FN T __bitextract_u##bits(T word, unsigned place, unsigned width) { \
+    return word >> place % bits & ((T(1) << width % bits) - 1); \
+  } \
+  __OFFHAND_FN T __bitinsert_u##bits(T word, T field, unsigned place, unsigned width) { \
+    T mask = ((T(1) << width % bits) - 1) << place % bits; \
+    return (word & ~mask) | (field << place % bits & mask); \
+  }
+__OFFHAND_FIELDS(32, unsigned)
+__OFFHAND_FIELDS(64, __offhand::Unsigned<8>::type)

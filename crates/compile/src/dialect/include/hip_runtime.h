@@ -1,6 +1,10 @@
 // On AMD, a file that includes hip_runtime.h gets HIP's warp: the whole wavefront.
 #pragma once
 #ifdef __OFFHAND_AMD__
+// As under hipcc, so that the file takes none of its paths for NVIDIA.
+#ifndef __OFFHAND_CHOSEN_ARCH
+#undef __CUDA_ARCH__
+#endif
 namespace __wave {
 template <class T> constexpr bool is_hip<T, void> = true;
 }

@@ -89,6 +89,23 @@ template <class T> __OFFHAND_INLINE void __stcs(T* to, __offhand::Exactly<T> val
 template <class T> __OFFHAND_INLINE void __stcg(T* to, __offhand::Exactly<T> value) { *to = value; }
 template <class T> __OFFHAND_INLINE void __stwt(T* to, __offhand::Exactly<T> value) { *to = value; }
 
+#if defined(__OFFHAND_NVIDIA__) && __CUDA_ARCH__ >= 800
+__OFFHAND_FN void __pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {
+#define __OFFHAND_COPY(cache, size) \
+  asm volatile("cp.async." cache ".shared.global [%0], [%1], " #size ", %2;" \
+               :: "r"(unsigned(__cvta_generic_to_shared(to))), "l"(from), "r"(unsigned(size - zeros)) : "memory")
+  if (bytes == 16) __OFFHAND_COPY("cg", 16);
+  else if (bytes == 8) __OFFHAND_COPY("ca", 8);
+  else if (bytes == 4) __OFFHAND_COPY("ca", 4);
+  else memcpy(to, from, bytes - zeros), memset((char*)to + bytes - zeros, 0, zeros);
+}
+__OFFHAND_FN void __pipeline_commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+// The instruction takes a constant, and to leave fewer pending is always right.
+template <int Most = 8> __OFFHAND_INLINE void __pipeline_wait_prior(size_t pending) {
+  if (pending >= Most) asm volatile("cp.async.wait_group %0;" :: "n"(Most) : "memory");
+  else if constexpr (Most > 0) __pipeline_wait_prior<Most - 1>(pending);
+}
+#else
 // A copy that is done at once leaves nothing to wait for.
 __OFFHAND_FN void __pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {
   memcpy(to, from, bytes - zeros);
@@ -96,3 +113,4 @@ __OFFHAND_FN void __pipeline_memcpy_async(void* to, const void* from, size_t byt
 }
 __OFFHAND_FN void __pipeline_commit() {}
 __OFFHAND_FN void __pipeline_wait_prior(size_t) {}
+#endif

@@ -22,12 +22,19 @@
     return pun<T>(result); \
   }
 #define __OFFHAND_WORD(pair) "r"(pun<unsigned>(pair))
+#define __OFFHAND_BINARY(name, name2, instruction) \
+  __OFFHAND_INSTRUCTION(__H, name, (__H a, __H b), instruction "." __OFFHAND_PTX_TYPE " %0, %1, %2;", \
+                        "=h"(result) : "h"(a.__x), "h"(b.__x)) \
+  __OFFHAND_INSTRUCTION(__H2, name2, (__H2 a, __H2 b), instruction "." __OFFHAND_PTX_TYPE "x2 %0, %1, %2;", \
+                        "=r"(result) : __OFFHAND_WORD(a), __OFFHAND_WORD(b))
+#define __OFFHAND_TERNARY(name, name2, instruction) \
+  __OFFHAND_INSTRUCTION(__H, name, (__H a, __H b, __H c), instruction "." __OFFHAND_PTX_TYPE " %0, %1, %2, %3;", \
+                        "=h"(result) : "h"(a.__x), "h"(b.__x), "h"(c.__x)) \
+  __OFFHAND_INSTRUCTION(__H2, name2, (__H2 a, __H2 b, __H2 c), instruction "." __OFFHAND_PTX_TYPE "x2 %0, %1, %2, %3;", \
+                        "=r"(result) : __OFFHAND_WORD(a), __OFFHAND_WORD(b), __OFFHAND_WORD(c))
 
 #if defined(__OFFHAND_PTX_TYPE)
-__OFFHAND_INSTRUCTION(__H, __hfma, (__H a, __H b, __H c), "fma.rn." __OFFHAND_PTX_TYPE " %0, %1, %2, %3;",
-                      "=h"(result) : "h"(a.__x), "h"(b.__x), "h"(c.__x))
-__OFFHAND_INSTRUCTION(__H2, __hfma2, (__H2 a, __H2 b, __H2 c), "fma.rn." __OFFHAND_PTX_TYPE "x2 %0, %1, %2, %3;",
-                      "=r"(result) : __OFFHAND_WORD(a), __OFFHAND_WORD(b), __OFFHAND_WORD(c))
+__OFFHAND_TERNARY(__hfma, __hfma2, "fma.rn")
 #elif defined(__OFFHAND_NATIVE_FMA)
 __OFFHAND_FN __H __hfma(__H a, __H b, __H c) { return __offhand::pun<__H>(__OFFHAND_NATIVE_FMA(a, b, c)); }
 __OFFHAND_PAIR_3(__hfma, __hfma2)
@@ -39,11 +46,9 @@ __OFFHAND_PAIR_3(__hfma, __hfma2)
 #endif
 
 #if defined(__OFFHAND_PTX_TYPE) && !__OFFHAND_PTX_ONLY_FUSES
+// With no rounding mode, a product may be fused with a sum.
 #define __OFFHAND_BASIC(name, op) \
-  __OFFHAND_INSTRUCTION(__H, __h##name, (__H a, __H b), #name ".rn." __OFFHAND_PTX_TYPE " %0, %1, %2;", \
-                        "=h"(result) : "h"(a.__x), "h"(b.__x)) \
-  __OFFHAND_INSTRUCTION(__H2, __h##name##2, (__H2 a, __H2 b), #name ".rn." __OFFHAND_PTX_TYPE "x2 %0, %1, %2;", \
-                        "=r"(result) : __OFFHAND_WORD(a), __OFFHAND_WORD(b))
+  __OFFHAND_BINARY(__h##name, __h##name##2, #name) __OFFHAND_BINARY(__h##name##_rn, __h##name##2_rn, #name ".rn")
 #elif defined(__OFFHAND_NATIVE_TYPE)
 #define __OFFHAND_NATIVE(Type, Native, name, op) \
   __OFFHAND_FN Type name(Type a, Type b) { \
@@ -52,33 +57,43 @@ __OFFHAND_PAIR_3(__hfma, __hfma2)
     return __offhand::pun<Type>(Native(__offhand::pun<Native>(a) op __offhand::pun<Native>(b))); \
   }
 #define __OFFHAND_BASIC(name, op) \
-  __OFFHAND_NATIVE(__H, __OFFHAND_NATIVE_TYPE, __h##name, op) __OFFHAND_NATIVE(__H2, Pair, __h##name##2, op)
+  __OFFHAND_NATIVE(__H, __OFFHAND_NATIVE_TYPE, __h##name, op) __OFFHAND_NATIVE(__H2, Pair, __h##name##2, op) \
+  __OFFHAND_NEVER_FUSED(name)
 #else
-#define __OFFHAND_BASIC(name, op) __OFFHAND_NARROW_2(__h##name, __h##name##2, a op b)
+#define __OFFHAND_BASIC(name, op) __OFFHAND_NARROW_2(__h##name, __h##name##2, a op b) __OFFHAND_NEVER_FUSED(name)
 #endif
+#define __OFFHAND_NEVER_FUSED(name) \
+  __OFFHAND_FN __H __h##name##_rn(__H a, __H b) { return __h##name(a, b); } \
+  __OFFHAND_FN __H2 __h##name##2_rn(__H2 a, __H2 b) { return __h##name##2(a, b); }
 #define __OFFHAND_NARROW_ARITHMETIC(name, op) \
   __OFFHAND_BASIC(name, op) \
-  __OFFHAND_FN __H __h##name##_rn(__H a, __H b) { return __h##name(a, b); } \
-  __OFFHAND_FN __H2 __h##name##2_rn(__H2 a, __H2 b) { return __h##name##2(a, b); } \
   __OFFHAND_NARROW_2(__h##name##_sat, __h##name##2_sat, __saturatef(a op b))
 __OFFHAND_NARROW_ARITHMETIC(add, +)
 __OFFHAND_NARROW_ARITHMETIC(sub, -)
 __OFFHAND_NARROW_ARITHMETIC(mul, *)
 #undef __OFFHAND_BASIC
 __OFFHAND_NARROW_2(__hdiv, __h2div, a / b)
+#if defined(__OFFHAND_PTX_TYPE) && __CUDA_ARCH__ >= 800
+__OFFHAND_BINARY(__hmin, __hmin2, "min")
+__OFFHAND_BINARY(__hmax, __hmax2, "max")
+__OFFHAND_BINARY(__hmin_nan, __hmin2_nan, "min.NaN")
+__OFFHAND_BINARY(__hmax_nan, __hmax2_nan, "max.NaN")
+__OFFHAND_TERNARY(__hfma_relu, __hfma2_relu, "fma.rn.relu")
+#else
 __OFFHAND_NARROW_2(__hmin, __hmin2, __offhand::minimum(a, b))
 __OFFHAND_NARROW_2(__hmax, __hmax2, __offhand::maximum(a, b))
 __OFFHAND_NARROW_2(__hmin_nan, __hmin2_nan, a != a || b != b ? NAN : __offhand::minimum(a, b))
 __OFFHAND_NARROW_2(__hmax_nan, __hmax2_nan, a != a || b != b ? NAN : __offhand::maximum(a, b))
+__OFFHAND_FN __H __hfma_relu(__H a, __H b, __H c) { return __hmax_nan(__hfma(a, b, c), __H(0.0f)); }
+__OFFHAND_PAIR_3(__hfma_relu, __hfma2_relu)
+#endif
 
 __OFFHAND_FN __H __hneg(__H a) { return __N(__ushort_as_, )(a.__x ^ 0x8000); }
 __OFFHAND_FN __H __habs(__H a) { return __N(__ushort_as_, )(a.__x & 0x7fff); }
 __OFFHAND_FN __H __hfma_sat(__H a, __H b, __H c) { return __saturatef(__hfma(a, b, c)); }
-__OFFHAND_FN __H __hfma_relu(__H a, __H b, __H c) { return __hmax_nan(__hfma(a, b, c), __H(0.0f)); }
 __OFFHAND_PAIR_1(__hneg, __hneg2)
 __OFFHAND_PAIR_1(__habs, __habs2)
 __OFFHAND_PAIR_3(__hfma_sat, __hfma2_sat)
-__OFFHAND_PAIR_3(__hfma_relu, __hfma2_relu)
 __OFFHAND_FN __H2 __hcmadd(__H2 a, __H2 b, __H2 c) {
   return {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.x, b.y, __hfma(a.y, b.x, c.y))};
 }

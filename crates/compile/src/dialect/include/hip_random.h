@@ -1,0 +1,29 @@
+// hipRAND's names, for cuRAND's sequences, which is what they give on NVIDIA.
+#pragma once
+
+#define hiprandState curandState
+#define hiprandState_t curandState_t
+#define hiprandStateXORWOW curandStateXORWOW
+#define hiprandStateXORWOW_t curandStateXORWOW_t
+#define hiprandStatePhilox4_32_10 curandStatePhilox4_32_10
+#define hiprandStatePhilox4_32_10_t curandStatePhilox4_32_10_t
+#define hiprand curand
+#define hiprand4 curand4
+#define hiprand_init curand_init
+#define hiprand_uniform curand_uniform
+#define hiprand_uniform4 curand_uniform4
+#define hiprand_uniform_double curand_uniform_double
+#define hiprand_uniform2_double curand_uniform2_double
+#define hiprand_uniform4_double curand_uniform4_double
+#define hiprand_normal curand_normal
+#define hiprand_normal2 curand_normal2
+#define hiprand_normal4 curand_normal4
+#define hiprand_normal_double curand_normal_double
+#define hiprand_normal2_double curand_normal2_double
+#define hiprand_normal4_double curand_normal4_double
+#define hiprand_log_normal curand_log_normal
+#define hiprand_log_normal2 curand_log_normal2
+#define hiprand_log_normal4 curand_log_normal4
+#define hiprand_log_normal_double curand_log_normal_double
+#define hiprand_log_normal2_double curand_log_normal2_double
+#define hiprand_log_normal4_double curand_log_normal4_double
