@@ -71,6 +71,8 @@ pub struct Frame {
     pub shared: Term,
     pub state: Term,
     block_index: [Variable; 3],
+    /// How many the block has had.
+    pub rounds: Variable,
     pub group: Term,
     pub record: Term,
     pub mask: Term,
@@ -91,6 +93,7 @@ impl Frame {
             shared,
             state,
             block_index,
+            rounds: w.variable(int(64)),
             group: unset(),
             record: unset(),
             mask: unset(),
@@ -288,6 +291,7 @@ impl Emitter<'_> {
         let (nothing, done) = (number(32, Wait::Nothing as i64), number(32, Wait::Done as i64));
         // The records that wait for no more than this are the ones to run.
         let (level, ended) = (self.w.variable_with(&nothing), self.w.label());
+        self.w.set(&self.frame.rounds, &number(64, 0));
         if is_irregular {
             let address = self.w.offset_by(&self.frame.context, offset_of!(Context, is_resuming));
             let is_resuming = self.w.load(int(32), &address, Memory::State);
@@ -325,7 +329,9 @@ impl Emitter<'_> {
             self.w.line(format_args!("ret i32 {}", Status::Stalled as u32));
             self.w.place(&settled);
         }
-        let least = self.w.get(&least);
+        let (least, rounds) = (self.w.get(&least), self.w.get(&self.frame.rounds));
+        let rounds = self.w.with("add", &rounds, 1);
+        self.w.set(&self.frame.rounds, &rounds);
         self.w.set(&level, &least);
         let is_over = self.w.binary("icmp eq", &least, &done);
         self.w.unless(&is_over, &again);

@@ -225,6 +225,9 @@ impl Emitter<'_> {
                     },
                 ));
             let Some(data) = data else {
+                if access.space == Space::Generic && piece.layout == Layout::Run {
+                    self.prefetch(&address, piece.lanes.len(), access.unit);
+                }
                 return Some(self.load_piece(access, piece, &address, &places));
             };
             let own = self.w.pick(data, piece.lanes.start * elements..piece.lanes.end * elements);

@@ -7,6 +7,7 @@ mod driver;
 mod library;
 mod memory;
 mod pieces;
+mod prefetch;
 mod scattered;
 mod stops;
 mod stretch;
@@ -40,6 +41,7 @@ struct Emitter<'a> {
     layout: &'a Layout,
     /// The blocks at which lanes may wait while others run.
     meeting_places: &'a BTreeSet<BlockId>,
+    ahead: Vec<prefetch::Ahead>,
     frame: Frame,
     last_uses: Vec<Option<(BlockId, usize)>>,
 
@@ -92,6 +94,7 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
         homes: &homes,
         layout: &layout,
         meeting_places: &function.block_ids().flat_map(|it| lanes.waiting(it)).copied().collect(),
+        ahead: prefetch::plan(function, flow, *groups, waits.count() > 0),
         last_uses: values::last_uses(function, &deferred),
         spare_copies: stretch::SPARE_COPIES,
         holding: Vec::new(),

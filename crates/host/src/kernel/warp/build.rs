@@ -14,7 +14,7 @@ const DUMP_VARIABLE: &str = "OFFHAND_WARP_DUMP";
 const NAME_CHARACTERS: usize = 100;
 
 const FLAGS: &str = "-O2 -w -fPIC -shared -nostdlib -Wl,-z,defs,-z,norelro,--as-needed \
-    -mllvm -disable-post-ra";
+    -fno-slp-vectorize -mllvm -disable-post-ra";
 /// LLVM's scheduling takes quadratic time, so it is left to the processor for IR of more bytes.
 const MOST_SCHEDULED_BYTES: usize = 1 << 20;
 

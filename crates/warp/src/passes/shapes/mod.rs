@@ -18,6 +18,9 @@ use super::editor::{self, Editor};
 use crate::analysis::{Divergence, Flow};
 use crate::ir::*;
 
+/// How deep a condition is taken apart.
+const MOST_NESTED: u32 = 4;
+
 /// With `guesses`, each varying address becomes a spread, a guess or an indexed one, and a branch's
 /// condition may get a guess. That is for the last run, since the rules do not see through them.
 pub fn apply(function: &mut Function, flow: &Flow, width: u32, guesses: bool) -> Result<()> {
@@ -118,11 +121,27 @@ impl Shapes {
     }
 
     fn condition(&mut self, e: &mut Editor<'_>, condition: Value) -> Value {
-        let Some(shape) =
-            self.known.get(&condition).cloned().filter(|it| it.is_flat(it.bases.len()))
-        else {
-            return condition;
-        };
+        match self.agreed(e, condition, MOST_NESTED).filter(|_| e.is_varying(condition)) {
+            Some([guard, value]) => e.op(Op::Agreed, &[condition, guard, value], Type::Pred),
+            None => condition,
+        }
+    }
+
+    /// A guard, and what every lane has if it holds. Each part of `a && b` gets its own test, which
+    /// is less work than one of the whole in each segment, and can often leave a loop.
+    fn agreed(&mut self, e: &mut Editor<'_>, condition: Value, depth: u32) -> Option<[Value; 2]> {
+        let shape = self.of(e, condition).filter(|it| it.is_flat(it.bases.len()))?;
+        if let Some((Op::Binary(op @ (Binary::And | Binary::Or)), args)) = e.definition(condition)
+            && shape.bases.len() > 1
+            && depth > 0
+            && let Some(left) = self.agreed(e, args[0], depth - 1)
+            && let Some(right) = self.agreed(e, args[1], depth - 1)
+        {
+            return Some([
+                e.binary(Binary::And, left[0], right[0]),
+                e.binary(op, left[1], right[1]),
+            ]);
+        }
         let (mut guard, first) =
             (shape.guard.unwrap_or_else(|| e.constant(Type::Pred, 1)), shape.at(e, 0));
         for lane in shape.starts(shape.bases.len()).skip(1) {
@@ -130,7 +149,7 @@ impl Shapes {
             let agrees = e.compare(Compare::Equal, own, first);
             guard = e.binary(Binary::And, guard, agrees);
         }
-        e.op(Op::Agreed, &[condition, guard, first], Type::Pred)
+        Some([guard, first])
     }
 
     fn address(&mut self, e: &mut Editor<'_>, space: Space, address: Value) -> Value {
