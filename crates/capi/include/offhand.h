@@ -240,6 +240,16 @@ typedef offhand_module_tag *offhand_module;
 // A kernel that is ready to launch on one device.
 typedef offhand_kernel_tag *offhand_kernel;
 
+// What a kernel takes of its device.
+typedef struct {
+  // The shared memory that it declares.
+  size_t static_shared_bytes;
+  // The most threads in one of its blocks.
+  uint32_t threads_per_block;
+  // The registers of each thread, or 0 on the host.
+  uint32_t registers;
+} offhand_kernel_info;
+
 // The shape of a launch. A size of 0 launches nothing.
 typedef struct {
   // 1, 2 or 3: how many entries of `grid` and `block` count.
@@ -377,6 +387,9 @@ int offhand_device_enable_access(int device, int peer);
 // Reports on a device's pool.
 int offhand_device_memory(int device, offhand_memory_stats *stats);
 
+// How much of a device's memory is free. What its pool has cached counts as taken.
+int offhand_device_free_bytes(int device, size_t *bytes);
+
 // Gives a device's cached memory back to its driver.
 int offhand_device_trim(int device);
 
@@ -458,8 +471,19 @@ int offhand_load(int device, const void *image, size_t bytes, offhand_module *mo
 // Ends the handle. The module's kernels stay valid.
 int offhand_module_destroy(offhand_module module);
 
-// A kernel, by its name in C++: "saxpy", "blas::scale<float, 4>". The first request compiles it.
+// A kernel, by its name in C++: "saxpy", "blas::scale<float, 4>", or for an overload
+// "blur(const float*, int)". The first request compiles it.
 int offhand_module_kernel(offhand_module module, const char *name, offhand_kernel *kernel);
+
+// Describes a kernel.
+int offhand_kernel_describe(offhand_kernel kernel, offhand_kernel_info *info);
+
+// How many blocks of this many threads, and this much dynamic shared memory, the whole device runs
+// at once.
+int offhand_kernel_resident_blocks(offhand_kernel kernel,
+                                   uint32_t threads,
+                                   size_t shared_bytes,
+                                   uint32_t *blocks);
 
 // Ends the handle. Launches that are already queued still run.
 int offhand_kernel_destroy(offhand_kernel kernel);
@@ -473,6 +497,14 @@ int offhand_launch(offhand_stream stream,
                    const offhand_geometry *geometry,
                    const offhand_argument *arguments,
                    size_t count);
+
+// offhand_launch with all the blocks running at once, as `grid.sync()` needs. The grid may have at
+// most offhand_kernel_resident_blocks.
+int offhand_launch_cooperative(offhand_stream stream,
+                               offhand_kernel kernel,
+                               const offhand_geometry *geometry,
+                               const offhand_argument *arguments,
+                               size_t count);
 
 // offhand_launch of at least this many threads along x, in blocks that suit the kernel. The kernel
 // must ignore the threads past the end.

@@ -163,6 +163,12 @@ pub unsafe extern "C" fn offhand_device_memory(
     })
 }
 
+/// How much of a device's memory is free. What its pool has cached counts as taken.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn offhand_device_free_bytes(device: c_int, bytes: *mut usize) -> c_int {
+    give("offhand_device_free_bytes", bytes, |_| numbered(device)?.free_bytes())
+}
+
 /// Gives a device's cached memory back to its driver.
 #[unsafe(no_mangle)]
 pub extern "C" fn offhand_device_trim(device: c_int) -> c_int {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 
-use offhand::{Image, Result, Source, Standard};
+use offhand::{ErrorKind, Image, Result, Source, Standard};
 use offhand_core::refuse;
 
 use crate::boundary::{call, give, list, text};
@@ -116,7 +116,8 @@ pub extern "C" fn offhand_module_destroy(module: offhand_module) -> c_int {
     call("offhand_module_destroy", |_| destroy(module).map(drop))
 }
 
-/// A kernel, by its name in C++: "saxpy", "blas::scale<float, 4>". The first request compiles it.
+/// A kernel, by its name in C++: "saxpy", "blas::scale<float, 4>", or for an overload
+/// "blur(const float*, int)". The first request compiles it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn offhand_module_kernel(
     module: offhand_module,
@@ -127,6 +128,50 @@ pub unsafe extern "C" fn offhand_module_kernel(
         // SAFETY: it is null or a string.
         let name = unsafe { text(name, "name") }?;
         holds.get(module)?.kernel(&name.to_string_lossy()).map(create)
+    })
+}
+
+/// What a kernel takes of its device.
+#[repr(C)]
+pub struct offhand_kernel_info {
+    /// The shared memory that it declares.
+    pub static_shared_bytes: usize,
+    /// The most threads in one of its blocks.
+    pub threads_per_block: u32,
+    /// The registers of each thread, or 0 on the host.
+    pub registers: u32,
+}
+
+/// Describes a kernel.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn offhand_kernel_describe(
+    kernel: offhand_kernel,
+    info: *mut offhand_kernel_info,
+) -> c_int {
+    give("offhand_kernel_describe", info, |holds| {
+        let kernel = holds.get(kernel)?;
+        Ok(offhand_kernel_info {
+            static_shared_bytes: kernel.static_shared_bytes(),
+            threads_per_block: kernel.threads_per_block(),
+            registers: match kernel.registers() {
+                Err(error) if error.kind() == ErrorKind::Unsupported => 0,
+                count => count?,
+            },
+        })
+    })
+}
+
+/// How many blocks of this many threads, and this much dynamic shared memory, the whole device runs
+/// at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn offhand_kernel_resident_blocks(
+    kernel: offhand_kernel,
+    threads: u32,
+    shared_bytes: usize,
+    blocks: *mut u32,
+) -> c_int {
+    give("offhand_kernel_resident_blocks", blocks, |holds| {
+        holds.get(kernel)?.resident_blocks(threads, shared_bytes)
     })
 }
 

@@ -106,6 +106,18 @@ pub struct offhand_geometry {
     pub shared_bytes: usize,
 }
 
+impl offhand_geometry {
+    #[inline(always)]
+    fn launch(&self) -> Result<Launch> {
+        let &Self { dimensions, ref grid, ref block, shared_bytes } = self;
+        if !(1..=3).contains(&dimensions) {
+            refuse!(InvalidLaunch, "the geometry has {dimensions} dimensions, not 1, 2 or 3");
+        }
+        let xyz = |all: &[usize; 3]| [0, 1, 2].map(|at| if at < dimensions { all[at] } else { 1 });
+        Ok(Launch::new(xyz(grid), xyz(block)).shared_bytes(shared_bytes))
+    }
+}
+
 #[inline]
 unsafe fn launch<'a>(
     holds: &'a Holds,
@@ -147,13 +159,24 @@ pub unsafe extern "C" fn offhand_launch(
 ) -> c_int {
     // SAFETY: each is null, or what the comment says.
     call("offhand_launch", |holds| unsafe {
-        let &offhand_geometry { dimensions, ref grid, ref block, shared_bytes } =
-            required(geometry, "geometry")?;
-        if !(1..=3).contains(&dimensions) {
-            refuse!(InvalidLaunch, "the geometry has {dimensions} dimensions, not 1, 2 or 3");
-        }
-        let xyz = |all: &[usize; 3]| [0, 1, 2].map(|at| if at < dimensions { all[at] } else { 1 });
-        let shape = Launch::new(xyz(grid), xyz(block)).shared_bytes(shared_bytes);
+        let shape = required(geometry, "geometry")?.launch()?;
+        launch(holds, (stream, kernel), shape, list(arguments, count, "arguments")?)
+    })
+}
+
+/// offhand_launch with all the blocks running at once, as `grid.sync()` needs. The grid may have at
+/// most offhand_kernel_resident_blocks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn offhand_launch_cooperative(
+    stream: offhand_stream,
+    kernel: offhand_kernel,
+    geometry: *const offhand_geometry,
+    arguments: *const offhand_argument,
+    count: usize,
+) -> c_int {
+    // SAFETY: each is null, or what the comment says.
+    call("offhand_launch_cooperative", |holds| unsafe {
+        let shape = required(geometry, "geometry")?.launch()?.cooperative();
         launch(holds, (stream, kernel), shape, list(arguments, count, "arguments")?)
     })
 }

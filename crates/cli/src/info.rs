@@ -52,10 +52,17 @@ fn state_name(state: BackendState) -> &'static str {
     }
 }
 
-/// What a CUDA device's source is compiled with.
+/// What a GPU's source is compiled with.
 fn headers(device: &Device) -> Option<String> {
-    let found = (device.id().backend == BackendKind::Cuda).then(|| device.vendor_headers())?;
-    found.map_or_else(|error| Some(error.message().into()), |it| Some(format!("NVRTC has {}", it?)))
+    let compiler = match device.id().backend {
+        BackendKind::Cuda => "NVRTC has",
+        BackendKind::Rocm => "For hipCUB and rocWMMA, hipRTC has",
+        _ => return None,
+    };
+    match device.vendor_headers() {
+        Ok(found) => Some(format!("{compiler} {}", found?)),
+        Err(error) => Some(error.message().into()),
+    }
 }
 
 fn describe(text: &mut String, device: &Device) -> fmt::Result {
@@ -64,7 +71,8 @@ fn describe(text: &mut String, device: &Device) -> fmt::Result {
     let bytes = |bytes: usize| BinaryBytes(bytes as u64);
     writeln!(text, "  {id:<8}{name} ({vendor}, {architecture})")?;
     let mut line = |line: String| writeln!(text, "{:10}{line}", "");
-    line(format!("{} of memory, {compute_units} compute units", bytes(info.memory_bytes)))?;
+    let free = device.free_bytes().map(|it| format!(" ({} free)", bytes(it))).unwrap_or_default();
+    line(format!("{} of memory{free}, {compute_units} compute units", bytes(info.memory_bytes)))?;
     line(format!(
         "blocks of up to {} threads and {} of shared memory, warps of {}",
         limits.threads_per_block,
@@ -105,6 +113,7 @@ fn device_json(device: &Device) -> Value {
         "pci_address": info.pci_address,
         "uuid": info.uuid,
         "memory_bytes": info.memory_bytes,
+        "free_bytes": device.free_bytes().ok(),
         "compute_units": info.compute_units,
         "limits": {
             "threads_per_block": limits.threads_per_block,

@@ -94,11 +94,14 @@ impl CodeOptions {
 /// The headers that are installed with a vendor's compiler.
 ///
 /// ```
-/// let none = offhand_core::VendorHeaders { folders: Vec::new(), install: Some("pip install x".into()) };
+/// let (backend, install) = (offhand_core::BackendKind::Cuda, Some("pip install x".into()));
+/// let none = offhand_core::VendorHeaders { backend, folders: Vec::new(), install };
 /// assert_eq!(none.to_string(), "no headers; for all of them, run `pip install x`");
 /// ```
 #[derive(Clone, Debug)]
 pub struct VendorHeaders {
+    /// Whose they are: NVIDIA's, or AMD's hipCUB and rocWMMA.
+    pub backend: BackendKind,
     /// The folders that were found.
     pub folders: Vec<PathBuf>,
     /// If some are missing, the command that installs them.

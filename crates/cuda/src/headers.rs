@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use offhand_core::VendorHeaders;
+use offhand_core::{BackendKind, VendorHeaders};
 
 /// Where headers are, from the library's folder: in a toolkit, conda or the wheels of CUDA 13; in
 /// Debian; and in the wheels of CUDA 12.
@@ -46,7 +46,7 @@ pub fn beside(nvrtc: &Path, (major, minor): (i32, i32)) -> VendorHeaders {
     });
     let packages: String = packages.collect();
     let install = (!packages.is_empty()).then(|| format!("pip install{packages}"));
-    VendorHeaders { folders, install }
+    VendorHeaders { backend: BackendKind::Cuda, folders, install }
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use offhand_core::{BackendKind, CodeOptions, Compiler, Result, Standard, refuse};
 use offhand_gpu::{Library, RuntimeCompiler, Search};
 
-use crate::locate;
 use crate::symbols::{HIPRTC, TargetCalls, TargetNames};
+use crate::{headers, locate};
 
 /// The common processors that every hipRTC from 6.0 on knows.
 const ALWAYS_KNOWN: [&str; 7] =
@@ -77,7 +77,11 @@ pub(crate) unsafe fn choose(
         // SAFETY: as above.
         match unsafe { RuntimeCompiler::new(library, HIPRTC, flags.clone(), spell) } {
             Ok(compiler) if knows(library, processor) => {
-                return Ok(compiler.with_make_rule().with_dialect_flag(NO_BUILTIN_HEADER));
+                let headers = headers::beside(&library.file(HIPRTC.compile).unwrap_or_default());
+                return Ok(compiler
+                    .with_headers(headers)
+                    .with_make_rule()
+                    .with_dialect_flag(NO_BUILTIN_HEADER));
             }
             Ok(_) => search.reject(candidate, &format!("it does not know {processor}")),
             Err(reason) => search.reject(candidate, &reason),

@@ -13,6 +13,7 @@ pub mod codes;
 mod compiler;
 mod driver;
 mod hardware;
+mod headers;
 mod identify;
 mod locate;
 mod native;

@@ -70,6 +70,11 @@ fn kernels() {
 }
 
 #[test]
+fn options_and_occupancy() {
+    passes("tests/c/options.c", Linking::Shared);
+}
+
+#[test]
 fn handles() {
     passes("tests/c/handles.c", Linking::Shared);
 }

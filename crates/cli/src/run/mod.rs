@@ -44,7 +44,7 @@ Example:
 pub struct Options {
     /// CUDA or HIP C++, or an image: .ptx, .cubin, .fatbin, .hsaco, .co or .hipfb
     file: PathBuf,
-    /// Its name in C++, such as saxpy or 'blas::scale<float, 4>'
+    /// Its name in C++, such as saxpy, 'blas::scale<float, 4>' or the overload 'blur(float*, int)'
     kernel: String,
     /// The number of blocks
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
@@ -55,6 +55,15 @@ pub struct Options {
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: usize,
+    /// Run all the blocks at once, as grid.sync() needs
+    #[arg(long)]
+    cooperative: bool,
+    /// Group the blocks in clusters, on NVIDIA
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
+    cluster: Option<[u32; 3]>,
+    /// Also print what the kernel takes of the device, and how many such blocks run at once
+    #[arg(long)]
+    occupancy: bool,
     #[command(flatten)]
     device: DeviceChoice,
     /// Run on the host in checking mode, which finds stray accesses and missing barriers
@@ -112,7 +121,10 @@ pub fn report(options: &Options) -> Result<String> {
     let mut values = values.collect::<Result<Vec<_>>>()?;
 
     let launch = Launch::new(options.grid, options.block).shared_bytes(options.shared);
+    let launch = options.cluster.into_iter().fold(launch, Launch::cluster);
+    let launch = if options.cooperative { launch.cooperative() } else { launch };
     kernel.prepare(launch)?;
+    let occupancy = options.occupancy.then(|| occupancy(&kernel, options)).transpose()?;
     let watched =
         values.iter().zip(&options.arguments).enumerate().filter_map(|(index, (value, text))| {
             let Value::Array(array, _) = value else { return None };
@@ -128,7 +140,18 @@ pub fn report(options: &Options) -> Result<String> {
     let seconds = if is_host { unsafe { crash::explained(watched, run) } } else { run() }?;
     save(&stream, &values)?;
     let form = if is_host { format!(" ({})", kernel.form()) } else { String::new() };
-    Ok(format!("{} on {}: {}{form}", kernel.name(), device.id(), crate::time(seconds)))
+    let (time, occupancy) = (crate::time(seconds), occupancy.unwrap_or_default());
+    Ok(format!("{} on {}: {time}{form}{occupancy}", kernel.name(), device.id()))
+}
+
+/// A line that follows the time.
+fn occupancy(kernel: &Kernel, options: &Options) -> Result<String> {
+    let threads = options.block.into_iter().fold(1, u32::saturating_mul);
+    let blocks = kernel.resident_blocks(threads, options.shared)?;
+    let registers =
+        kernel.registers().map(|it| format!(", {it} registers a thread")).unwrap_or_default();
+    let shared = kernel.static_shared_bytes();
+    Ok(format!("\n{blocks} blocks at once, {shared} bytes of static shared memory{registers}"))
 }
 
 fn checking(choice: &DeviceChoice) -> Result<Device> {

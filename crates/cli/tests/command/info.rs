@@ -20,6 +20,8 @@ fn info_lists_every_device_and_its_peers() {
     assert_eq!(ids, ["cuda:0", "cuda:1", "cuda:2", "rocm:0", "rocm:1", "rocm:2", "host:0"]);
     assert_eq!(info["devices"][0]["peers"], json!(["cuda:1"]));
     assert_eq!(info["devices"][0]["architecture"], "sm_90");
+    assert_eq!(info["devices"][0]["free_bytes"], info["devices"][0]["memory_bytes"]);
+    assert!(info["devices"][3]["headers"].as_str().unwrap().contains("hipcub-dev"), "{info}");
     assert_eq!(info["default_device"], "cuda:0");
     assert_eq!(info["backends"][1], json!({"name": "rocm", "state": "available", "reason": null}));
 

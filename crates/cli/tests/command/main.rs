@@ -5,4 +5,5 @@ mod folder;
 mod images;
 mod info;
 mod numpy;
+mod options;
 mod types;

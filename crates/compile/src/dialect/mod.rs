@@ -11,13 +11,14 @@ pub(crate) mod files;
 mod host_code;
 mod library;
 mod rewrite;
+mod rocm;
 mod select;
 #[cfg(test)]
 mod tests;
 mod toolkit;
 mod unsupported;
 
-use offhand_core::{CompileRequest, Compiled, Compiler, Error, ErrorKind};
+use offhand_core::{BackendKind, CompileRequest, Compiled, Compiler, Error, ErrorKind};
 
 use crate::source::Prepared;
 use crate::{Source, cache, declarations, signature};
@@ -58,7 +59,7 @@ pub fn written_statics(source: &Prepared, kernels: &[String]) -> Vec<String> {
     kept.flat_map(|(item, _)| declarations::written_statics(&contents, item)).collect()
 }
 
-/// A file that NVIDIA's headers refuse may be one that ours take, and the other way round.
+/// A file that a vendor's headers refuse may be one that ours take, and the other way round.
 fn run(
     compiler: &dyn Compiler,
     source: &Prepared,
@@ -79,21 +80,36 @@ fn run(
         return cache::compile(compiler, &request).map_err(unsupported::alone);
     };
 
-    let usage = toolkit::use_by(&selection, included);
-    let outcome = match Plan::new(installed, &selection, included).map(library) {
+    let (vendor, usage, theirs) = match installed.backend {
+        BackendKind::Rocm => {
+            let is_used = !rocm::used(&selection, included).is_empty();
+            let usage = if is_used { Use::Mentioned } else { Use::None };
+            ("AMD", usage, rocm::library(installed, &selection, included))
+        }
+        _ => {
+            let theirs = Plan::new(installed, &selection, included).map(library);
+            ("NVIDIA", toolkit::use_by(&selection, included), theirs)
+        }
+    };
+    // On AMD a file gets its headers only when it has them all.
+    let install = installed
+        .install
+        .as_ref()
+        .filter(|_| installed.backend != BackendKind::Rocm || theirs.is_none());
+    let outcome = match theirs {
         None => cache::compile(compiler, &request),
         Some(theirs) => {
             let theirs = CompileRequest { headers: &unit.headers(&theirs), ..request };
             let (first, second) =
                 if usage == Use::Mentioned { (theirs, request) } else { (request, theirs) };
-            let reports_second = (usage == Use::Mentioned) == installed.install.is_some();
+            let reports_second = (usage == Use::Mentioned) == install.is_some();
             cache::compile(&Fallback::new(compiler, &second, reports_second), &first)
         }
     };
-    outcome.map_err(unsupported::alone).map_err(|error| match &installed.install {
+    outcome.map_err(unsupported::alone).map_err(|error| match install {
         Some(command) if error.kind() == ErrorKind::Compile && usage != Use::None => {
             let hint = format!(
-                "For NVIDIA's own headers, which have more than Offhand's, run `{command}`"
+                "For {vendor}'s own headers, which have more than Offhand's, run `{command}`"
             );
             Error::new(error.kind(), format!("{}\n{hint}", error.message()))
                 .with_native_code(error.native_code().unwrap_or_default())

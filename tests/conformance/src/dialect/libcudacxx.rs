@@ -64,12 +64,12 @@ cases! {
     }
 
     fn the_nv_atomic_functions_are_there_with_any_compiler(device) {
-        let source = "__global__ void k(long long* x) {
-            __nv_atomic_fetch_add(x, 2ll, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
-            long long seen = __nv_atomic_load_n(x + 1, __NV_ATOMIC_ACQUIRE);
+        let source = "__global__ void k(unsigned long long* x) {
+            __nv_atomic_fetch_add(x, 2ull, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
+            auto seen = __nv_atomic_load_n(x + 1, __NV_ATOMIC_ACQUIRE);
             while (!__nv_atomic_compare_exchange_n(x + 1, &seen, seen + 3, false, __NV_ATOMIC_RELAXED, __NV_ATOMIC_RELAXED)) {}
         }";
-        assert_eq!(run(device, source, Launch::new(2, 40), &[0i64; 2])?, [160, 240]);
+        assert_eq!(run(device, source, Launch::new(2, 40), &[0u64; 2])?, [160, 240]);
     }
 
     fn a_barrier_has_phases_a_completion_and_threads_that_leave(device) {

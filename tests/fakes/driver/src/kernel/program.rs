@@ -128,7 +128,13 @@ fn sort_options(
             }
             (_, Some(("--std" | "-std", standard))) => options.push(format!("-std={standard}")),
             (Vendor::Rocm, _) if option == "-MF" => _ = given.next(),
-            _ if harmless.any(|start| option.starts_with(start)) => {}
+            // A test's kernel can tell that `--maxrregcount=40` came, by `__FAKE_maxrregcount_40`.
+            _ if harmless.any(|start| option.starts_with(start)) => {
+                let name = option
+                    .trim_start_matches('-')
+                    .replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+                options.push(format!("-D__FAKE_{name}"));
+            }
             _ => return Err(format!("error: unrecognized option {option}")),
         }
     }
