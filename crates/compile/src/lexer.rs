@@ -13,6 +13,14 @@ pub fn is_word(token: &str) -> bool {
         && !matches!(token.as_bytes(), [.., b'"' | b'\''])
 }
 
+/// The length of the backslash and line break that `rest` starts with, if it does. Compilers allow
+/// spaces between them.
+pub fn splice_length(rest: &[u8]) -> Option<usize> {
+    let after = rest.strip_prefix(b"\\")?;
+    let spaces = after.iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r')).count();
+    (after.get(spaces) == Some(&b'\n')).then_some(spaces + 2)
+}
+
 /// The length of the token that `rest` starts with. `operators` are those of several characters
 /// that should stay whole, longest first.
 pub fn token_length(rest: &str, operators: &[&str]) -> usize {
@@ -36,8 +44,7 @@ pub fn token_length(rest: &str, operators: &[&str]) -> usize {
                 at += match &bytes[at..] {
                     [] | [b'\n', ..] => return at,
                     [byte, ..] if *byte == quote => return at + 1,
-                    [b'\\', b'\r', b'\n', ..] => 3,
-                    [b'\\', _, ..] => 2,
+                    rest @ [b'\\', _, ..] => splice_length(rest).unwrap_or(2),
                     _ => 1,
                 };
             }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::contents::Contents;
 use super::files::File;
 use crate::declarations::{is_const, is_device_variable};
+use crate::syntax::mentions::LASTING_PRAGMAS;
 use crate::syntax::{Edits, Tokens, line_directive};
 
 pub fn rewrite(contents: &Contents<'_>, is_kept: &[bool]) -> Vec<String> {
@@ -69,12 +70,13 @@ fn move_alignas(tokens: &Tokens, at: usize, edits: &mut Edits) {
     }
 }
 
-/// Conditions and definitions outlive the declaration that they are in.
+/// Conditions, definitions and some pragmas outlive the declaration that they are in.
 fn drop_directives(file: &File, range: &Range<usize>, edits: &mut Edits) {
     let first = file.directives.partition_point(|it| it.before <= range.start);
     let inside = file.directives[first..].iter().take_while(|it| it.before < range.end);
     let local =
         inside.filter(|it| matches!(it.tokens.at(0), "pragma" | "include" | "include_next"));
+    let local = local.filter(|it| !LASTING_PRAGMAS.contains(&it.tokens.at(1)));
     local.for_each(|it| edits.replace(it.span.clone(), ""));
 }
 

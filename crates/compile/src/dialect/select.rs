@@ -172,6 +172,7 @@ impl<'a> Search<'a, '_> {
         let lacks_class = self.types.contains(item.scope) && !is_reached(&item.scope);
         match item.kind {
             Kind::Fixed => true,
+            Kind::Type | Kind::Variable if item.mentions.has_lasting_pragma() => true,
             Kind::Expansion => !gives_only_kernels(item) || self.may_give_wanted_kernel(item),
             Kind::Directive => item
                 .names

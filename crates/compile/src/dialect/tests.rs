@@ -46,6 +46,41 @@ fn a_register_among_operands_needs_only_one_percent_sign() {
 }
 
 #[test]
+fn a_pragma_that_lasts_outlives_the_declaration_beside_it() {
+    assert_drops(
+        "k",
+        r#"
+        #define PRAGMA(text) _Pragma(#text)
+        #define BEGIN _Pragma("pack(push, 1)")
+        #define END PRAGMA(pack(pop))
+        #define PACKED __attribute__((packed)) END
+        BEGIN
+        struct Unused { char a; int b; }; // drop
+        END
+        _Pragma("nv_exec_check_disable") // drop
+        void launch() { // drop
+            #pragma push_macro("N")
+            #pragma unroll // drop
+            k<<<1, 1>>>(); } // drop
+        _Pragma("pack(push, 2)")
+        struct Ends { int a; } PACKED;
+        __global__ void k() {}
+    "#,
+    );
+}
+
+#[test]
+fn spaces_may_follow_the_backslash_that_continues_a_line() {
+    assert_drops(
+        "k",
+        "#define SET(x) x = 1; \\ \t\r\n total = 5; puts(\"a\\ \n b\"); other = 6;
+        // A comment \\ \n int its_end;
+        __global__ void k() {}
+        int main() { k<<<1, 1>>>(); } // drop",
+    );
+}
+
+#[test]
 fn only_what_the_kernel_reaches_stays() {
     assert_drops(
         "k",

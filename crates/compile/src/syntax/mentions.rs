@@ -10,6 +10,9 @@ pub type Words<'a> = HashSet<&'a str>;
 /// Stands among the words of a text that pastes tokens together.
 pub const PASTE: &str = "##";
 
+/// The pragmas that change the meaning of the declarations after their own.
+pub const LASTING_PRAGMAS: [&str; 3] = ["pack", "push_macro", "pop_macro"];
+
 const BUILT_IN_TYPES: [&str; 11] = [
     "auto", "bool", "char", "double", "float", "int", "long", "short", "signed", "unsigned", "void",
 ];
@@ -56,6 +59,10 @@ impl<'a> Mentions<'a> {
             {
                 self.all.insert(text);
             }
+            if text == "_Pragma" {
+                let pragma = tokens.at(at + 2).trim_start_matches(['"', ' ']);
+                self.all.extend(LASTING_PRAGMAS.into_iter().find(|it| pragma.starts_with(it)));
+            }
             if !tokens.is_word(at) {
                 continue;
             }
@@ -83,6 +90,11 @@ impl<'a> Mentions<'a> {
         self.called.extend(&other.called);
         self.standard.extend(&other.standard);
         self.pastes.extend(&other.pastes);
+    }
+
+    /// Whether a `_Pragma` outside its brackets may give one of the [`LASTING_PRAGMAS`].
+    pub fn has_lasting_pragma(&self) -> bool {
+        self.outer.contains("_Pragma") && LASTING_PRAGMAS.iter().any(|it| self.all.contains(it))
     }
 
     /// Whether the text's macros may paste its words together into `name`.

@@ -263,6 +263,8 @@ impl<'a, 'w> Walk<'a, 'w> {
         let (tokens, start) = (self.tokens, range.start);
         let mut item = if tokens.is_shadow(start) {
             self.item(start..start + 1, Kind::Fixed)
+        } else if let Some(end) = self.after_lasting_pragma(start) {
+            self.item(start..end, Kind::Fixed)
         } else if self.macros.may_give(tokens.at(start), &[";", "{", "}"])
             || (self.macros.has(tokens.at(start))
                 && tokens.at(start + 1) == "("
@@ -286,6 +288,19 @@ impl<'a, 'w> Walk<'a, 'w> {
             (_, kind) => kind,
         };
         item
+    }
+
+    /// A `_Pragma("pack(1)")`, or a macro that gives no more, is no part of the next declaration.
+    fn after_lasting_pragma(&self, at: usize) -> Option<usize> {
+        let (tokens, macros) = (self.tokens, self.macros);
+        (tokens.at(at) == "_Pragma" || macros.may_give(tokens.at(at), &["_Pragma"]))
+            .then_some(())?;
+        let end = if tokens.at(at + 1) == "(" { tokens.after(at + 1) } else { at + 1 };
+        let mut mentions = Mentions::default();
+        mentions.add(tokens, at..end, |_| true);
+        macros.expand(&mut mentions);
+        let is_pragma = |it: &&str| matches!(*it, "_Pragma" | "__pragma" | "(") || macros.has(it);
+        (mentions.has_lasting_pragma() && mentions.outer.iter().all(is_pragma)).then_some(end)
     }
 
     fn scan(&self, range: Range<usize>) -> Item<'a> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::lexer::{is_word, token_length};
+use crate::lexer::{is_word, splice_length, token_length};
 
 /// Longest first. `>>` is left as two tokens, since it may close two templates.
 const OPERATORS: [&str; 22] = [
@@ -202,12 +202,15 @@ fn next(source: &str, mut at: usize, in_directive: bool) -> Option<Range<usize>>
         at += match rest.as_bytes() {
             [] => return None,
             [b'\n', ..] if in_directive => return None,
-            [b'\\', b'\n', ..] => 2,
-            [b'\\', b'\r', b'\n', ..] => 3,
+            bytes @ [b'\\', ..] => match splice_length(bytes) {
+                Some(length) => length,
+                None => return Some(at..at + 1),
+            },
             [b'/', b'*', ..] => rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
             [b'/', b'/', ..] => {
                 let mut ends = rest.match_indices('\n').map(|(end, _)| end);
-                let is_spliced = |end: usize| rest[..end].trim_end_matches('\r').ends_with('\\');
+                let is_spliced =
+                    |end: usize| rest[..end].trim_end_matches([' ', '\t', '\r']).ends_with('\\');
                 ends.find(|&end| !is_spliced(end)).unwrap_or(rest.len())
             }
             [space, ..] if space.is_ascii_whitespace() => 1,
