@@ -29,7 +29,7 @@ use std::collections::HashMap;
 
 use function::Frame;
 use names::{Home, Named};
-use offhand_core::Result;
+use offhand_core::{Result, refuse};
 pub use reach::SharedMemory;
 use reach::{Declared, Reach};
 use step::{Lowered, Step};
@@ -50,6 +50,15 @@ struct Kernel<'a> {
 
 /// A kernel, and then the functions that it can call.
 pub fn lower(module: &Module, kernel: &str) -> Result<Vec<ir::Function>> {
+    if let Some(line) = module.unprocessed_line {
+        refuse!(Unsupported, "line {line}: the PTX needs C's preprocessor; run that on it first");
+    }
+    if let Some(entry) = module.kernel(kernel)
+        && entry.required_cluster.is_some_and(|blocks| blocks != [1; 3])
+    {
+        let line = entry.line;
+        refuse!(Unsupported, "line {line}: {kernel} needs clusters of blocks, which the CPU lacks");
+    }
     let (reach, variables) = (Reach::of(module, kernel)?, Variables::of(module)?);
     let kernel = Kernel { module, reach, variables, tags: Default::default(), size: 0.into() };
     (0..kernel.reach.bodies.len()).map(|place| function::lower(&kernel, place)).collect()

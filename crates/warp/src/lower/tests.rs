@@ -56,6 +56,20 @@ fn a_refusal_names_the_instruction_and_its_line() {
 }
 
 #[test]
+fn a_directive_that_would_change_the_result_is_not_passed_over() {
+    let clustered = |blocks| format!("{HEAD}.entry k() .reqnctapercluster {blocks} {{}}");
+    for (text, cause) in [
+        (clustered("1, 2"), "line 4: k needs clusters"),
+        (kernel("# if 0\nexit;\n#endif\n"), "line 5: the PTX needs C's preprocessor"),
+    ] {
+        let error = compile(&text, None).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    compile(&clustered("1, 1, 1"), None).unwrap();
+    compile(&kernel("#line 7\n# 8 \"if.ptx\"\n/*\n#if 0\n*/"), None).unwrap();
+}
+
+#[test]
 fn a_register_costs_nothing_until_it_is_used() {
     let module =
         Module::parse(&kernel(".reg .b32 %x<4000000000>; mov.b32 %x3999999999, 1;")).unwrap();

@@ -41,6 +41,8 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// The variables outside any function, likewise.
     pub variables: Vec<Variable>,
+    /// The first line with an `#if`, a `#define` or an `#include`, which are read as comments.
+    pub(crate) unprocessed_line: Option<u32>,
     symbols: HashMap<String, Symbol>,
     files: HashMap<u32, String>,
     text: String,
@@ -70,6 +72,8 @@ pub struct Function {
     pub required_block: Option<[u32; 3]>,
     /// `.maxntid`: a block with the most threads that it can run with.
     pub largest_block: Option<[u32; 3]>,
+    /// `.reqnctapercluster`: the blocks in each of its clusters.
+    pub required_cluster: Option<[u32; 3]>,
     /// The line that declares it.
     pub line: u32,
     body: Option<Span>,
@@ -110,6 +114,7 @@ impl Module {
             targets: Vec::new(),
             functions: Vec::new(),
             variables: Vec::new(),
+            unprocessed_line: None,
             symbols: HashMap::new(),
             files: HashMap::new(),
             text: text.into(),
@@ -118,6 +123,7 @@ impl Module {
         while tokens.token != Token::End {
             module.statement(&mut tokens, &mut aliases)?;
         }
+        module.unprocessed_line = tokens.unprocessed_line;
         for (alias, original, line) in aliases {
             let Some(symbol @ Symbol::Function(_)) = module.symbol(original) else {
                 return Err(damaged(line, format_args!("{original:.80} is not a function")));
@@ -287,6 +293,7 @@ impl Tokens<'_> {
             results,
             required_block: None,
             largest_block: None,
+            required_cluster: None,
             line,
             body: None,
         };
@@ -338,6 +345,7 @@ impl Tokens<'_> {
             match directive {
                 "reqntid" => function.required_block = block,
                 "maxntid" => function.largest_block = block,
+                "reqnctapercluster" => function.required_cluster = block,
                 _ => {}
             }
         }

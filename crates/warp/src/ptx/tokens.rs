@@ -47,6 +47,8 @@ pub(super) struct Tokens<'a> {
     pub token: Token<'a>,
     /// The line that it is on.
     pub line: u32,
+    /// The first line passed so far that only C's preprocessor gives a meaning.
+    pub unprocessed_line: Option<u32>,
     /// Where it starts and ends.
     start: usize,
     at: usize,
@@ -62,7 +64,14 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn within(text: &'a str, Span { start, end, line }: Span) -> Result<Self> {
-        let mut tokens = Self { text: &text[..end], token: Token::End, line, start, at: start };
+        let mut tokens = Self {
+            text: &text[..end],
+            token: Token::End,
+            line,
+            unprocessed_line: None,
+            start,
+            at: start,
+        };
         tokens.next()?;
         Ok(tokens)
     }
@@ -145,6 +154,11 @@ impl<'a> Tokens<'a> {
     /// The preprocessor's lines and those of `@@DWARF` count as comments.
     fn skip_comment(&mut self) -> Result<bool> {
         let rest = &self.text[self.at..];
+        if let Some(directive) = rest.strip_prefix('#').map(|it| it.trim_start_matches([' ', '\t']))
+            && ["if", "define", "include"].iter().any(|name| directive.starts_with(name))
+        {
+            self.unprocessed_line.get_or_insert(self.line);
+        }
         match rest.as_bytes() {
             [b'/', b'/', ..] | [b'#', ..] | [b'@', b'@', ..] => {
                 self.at += rest.find('\n').unwrap_or(rest.len());
