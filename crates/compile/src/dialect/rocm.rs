@@ -45,7 +45,9 @@ pub fn library(
     let optional = |name: &String| {
         (
             name.clone(),
-            format!("#pragma clang system_header\n#if __has_include_next(<{name}>)\n#include_next <{name}>\n#endif\n"),
+            format!(
+                "#pragma clang system_header\n#if __has_include_next(<{name}>)\n#include_next <{name}>\n#endif\n"
+            ),
         )
     };
     let headers =

@@ -66,6 +66,7 @@ impl<'a> Selection<'a> {
             wanted,
             declared,
             types: self::declared(contents, |item| item.kind == Kind::Type),
+            aliases: self::declared(contents, |item| item.has("typedef") || item.has("using")),
             reached: roots,
             entered: contents.open_namespaces.clone(),
             has_host_code: is_host.contains(&true),
@@ -101,6 +102,7 @@ struct Search<'a, 's> {
     wanted: Words<'a>,
     declared: Words<'a>,
     types: Words<'a>,
+    aliases: Words<'a>,
     reached: Mentions<'a>,
     /// The namespaces that kept code may use without naming them.
     entered: Words<'a>,
@@ -169,7 +171,10 @@ impl<'a> Search<'a, '_> {
                 || item.names.iter().any(|name| macros.has(name) && item.has(PASTE))
         };
         let is_kernel = item.has("__global__") && item.kind == Kind::Function;
-        let lacks_class = self.types.contains(item.scope) && !is_reached(&item.scope);
+        // A member may be specialised under another name of its class.
+        let lacks_class = self.types.contains(item.scope)
+            && !is_reached(&item.scope)
+            && !(item.has("template") && self.aliases.contains(item.scope));
         match item.kind {
             Kind::Fixed => true,
             Kind::Type | Kind::Variable if item.mentions.has_lasting_pragma() => true,

@@ -70,6 +70,21 @@ fn a_pragma_that_lasts_outlives_the_declaration_beside_it() {
 }
 
 #[test]
+fn a_specialisation_stays_however_it_is_spelt() {
+    assert_drops(
+        "k",
+        "template <int Size, bool = true> struct S { static const int v = 1; };
+        template <int N> struct S<N, N < 8> { static const int v = 2; };
+        template <class T> struct A { __device__ int f() { return 1; } };
+        typedef A<float> Floats;
+        template <> __device__ int Floats::f() { return 2; }
+        struct B { __device__ int f(); }; // drop
+        __device__ int B::f() { return 3; } // drop
+        __global__ void k(int* out) { *out = S<3>::v + A<float>().f(); }",
+    );
+}
+
+#[test]
 fn spaces_may_follow_the_backslash_that_continues_a_line() {
     assert_drops(
         "k",

@@ -325,7 +325,12 @@ impl<'a, 'w> Walk<'a, 'w> {
                     in_value = text == "=" || (in_value && text != ",");
                 }
                 "<" if name.is_some() || in_bases => {
-                    (next, last) = (tokens.after_angles(at).unwrap_or(next), name);
+                    let end = tokens.after_angles(at);
+                    // In `S<N, N < 8>` a comparison hides the end, and so which word is the name.
+                    let unsure = name.filter(|_| end.is_none() && !is_function);
+                    item.names
+                        .extend(unsure.map(|it| tokens.at(it)).filter(|it| *it != "template"));
+                    (next, last) = (end.unwrap_or(next), name);
                 }
                 "(" if !in_value => {
                     let is_attribute = |word: usize| {
