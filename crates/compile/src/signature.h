@@ -29,6 +29,8 @@ template <class T, decltype(sizeof(0)) N> struct Target<const T[N]> : Target<con
 
 template <class T> struct Parameter : Sized<T> {};
 template <class T> struct Parameter<T*> { static constexpr Code value = Target<T>::value | 32; };
+template <class T> struct Parameter<T&> : Parameter<T*> {};
+template <class T> struct Parameter<T&&> : Parameter<T*> {};
 
 template <Code...> struct Codes {};
 template <class Codes, class... Types> struct Signature {};

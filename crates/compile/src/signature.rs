@@ -102,7 +102,8 @@ fn decode(code: usize, name: Option<&str>) -> Parameter {
 
 /// The half and vector types, which are structs to the compiler and so known only by name.
 fn built_in(name: &str) -> Option<Type> {
-    let name = name.trim_end_matches('*').trim_end_matches(" const").trim_end_matches(" volatile");
+    let name =
+        name.trim_end_matches(['*', '&']).trim_end_matches(" const").trim_end_matches(" volatile");
     let hip_vector = name.strip_prefix("HIP_vector_type<").and_then(|rest| rest.split_once(','));
     let (base, count) = match hip_vector {
         Some((base, count)) => (base, count.trim_matches(|c: char| !c.is_ascii_digit())),

@@ -46,6 +46,23 @@ cases! {
         assert!(text.contains("Many (a struct of 1200 bytes)") && text.contains("(8 bytes)"), "{text}");
     }
 
+    fn a_reference_is_a_pointer_and_a_value_is_only_its_bytes(device) {
+        let kernel = device.compile("
+            struct Counted {
+                int n;
+                __device__ Counted(const Counted& other) : n(other.n + 100) {}
+            };
+            __global__ void k(int& out, const float2& in, Counted by) { out = in.y + by.n; }
+        ")?.kernel("k")?;
+        let stream = device.stream()?;
+        let (mut out, from) = (stream.zeros::<i32, 1>(1)?, stream.upload(&[1f32, 2.0])?);
+        let one = Launch::new(1, 1);
+        unsafe { stream.launch(&kernel, one, (&mut out, &from, [5]))? };
+        assert_eq!(stream.download(&out)?, [7]);
+        let by_value = unsafe { stream.launch(&kernel, one, (&mut out, [1f32, 2.0], [5])) };
+        refused(by_value, ErrorKind::ArgumentMismatch);
+    }
+
     fn a_mismatch_names_the_kernel_the_index_and_both_types(device) {
         let (stream, axpy) = (device.stream()?, device.compile(AXPY)?.kernel("axpy")?);
         let (x, mut y) = (stream.upload(&[1f32])?, stream.upload(&[5f32])?);

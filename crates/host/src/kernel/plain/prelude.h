@@ -60,13 +60,26 @@ template <class T> struct Bytes {
   explicit Bytes(const void* from) { __builtin_memcpy(bytes, from, sizeof(T)); }
   T& value() { return *reinterpret_cast<T*>(bytes); }
 };
+template <class T> struct Bytes<T&> : Bytes<T*> {
+  using Bytes<T*>::Bytes;
+  T& value() { return *Bytes<T*>::value(); }
+};
+
+// A GPU's thread gets an argument's bytes, and runs neither a copy constructor nor a destructor. The
+// ABI passes a type that has one as its address, so the kernel is called as if it took a reference.
+template <class T, bool = __is_constructible(T, const T&) && !__is_trivially_constructible(T, const T&)>
+struct Passed { typedef T Type; };
+template <class T> struct Passed<T, true> { typedef T& Type; };
+template <class... A> __attribute__((always_inline)) inline auto without_copies(void (*kernel)(A...)) {
+  return reinterpret_cast<void (*)(typename Passed<A>::Type...)>(kernel);
+}
 
 template <unsigned... I> struct Indices {};
 template <unsigned N, unsigned... I> struct Count : Count<N - 1, N - 1, I...> {};
 template <unsigned... I> struct Count<0, I...> : Indices<I...> {};
 
 template <class... A, unsigned... I> void unpack(void (*kernel)(A...), Context* c, Indices<I...>) {
-  kernel(Bytes<A>(c->arguments + c->offsets[I]).value()...);
+  without_copies(kernel)(Bytes<A>(c->arguments + c->offsets[I]).value()...);
 }
 
 inline void begin(Context* c) {
@@ -98,7 +111,8 @@ template <auto Kernel, class... A> struct Calls {
     [size = c->block_dim](Bytes<A>... arguments) {
       for (unsigned z = 0; z < size.z; ++z)
         for (unsigned y = 0; y < size.y; ++y)
-          for (unsigned x = 0; x < size.x; ++x) threadIdx = {x, y, z}, Kernel(Bytes<A>(arguments).value()...);
+          for (unsigned x = 0; x < size.x; ++x)
+            threadIdx = {x, y, z}, without_copies(Kernel)(Bytes<A>(arguments).value()...);
     }(Bytes<A>(c->arguments + c->offsets[I])...);
   }
   __attribute__((flatten)) static void block(Context* c) { begin(c), each(c, Count<sizeof...(A)>()); }
