@@ -23,7 +23,7 @@ use crate::run::{Module, compare};
 use crate::writer::Kernel;
 
 const SEEDS_VARIABLE: &str = "OFFHAND_RANDOM_SEEDS";
-const USUAL_SEEDS: Range<u64> = 0..100;
+const USUAL_SEEDS: Range<u64> = 0..200;
 /// The kernels that share a run of each front end.
 const BATCH: u64 = 20;
 

@@ -96,7 +96,13 @@ impl Writer {
                 return self.intrinsic(&format!("{}{which}", prefix(sign)), &both.each_ref());
             }
             FloatMin | FloatMax => {
-                let both = self.alike([&a, &b]);
+                let mut both = self.alike([&a, &b]);
+                if self.heeds_signalling {
+                    both = [0, 1].map(|own| {
+                        let is_nan = self.binary("fcmp uno", &both[own], &both[own]);
+                        self.select(&is_nan, &both[1 - own], &both[own])
+                    });
+                }
                 let either = self
                     .intrinsic(if op == FloatMin { "minnum" } else { "maxnum" }, &both.each_ref());
                 if !is_zero_possible {

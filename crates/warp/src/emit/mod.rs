@@ -74,7 +74,7 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
     let homes = Homes::of(function, &deferred, &lanes, &waits, width)?;
     let layout = Layout::of(*groups, &waits, &homes, function.local_bytes)?;
 
-    let mut w = Writer::new(target.vectors == Vectors::Avx512);
+    let mut w = Writer::new(target.vectors);
     let table = Vec::from_iter(layout.plan.table().iter().map(|word| format!("i32 {word}")));
     w.global(
         abi::PLAN,

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display, Write};
 
 pub use super::term::{Element, Kind, POINTER, Term, int, number, numbers, real};
+use crate::Vectors;
 
 /// A place on the stack.
 #[derive(Clone)]
@@ -70,6 +71,8 @@ pub struct Writer {
     body: Body,
     names: u32,
     pub has_mask_registers: bool,
+    /// Whether its minimum and maximum of a number and a signalling NaN are NaN.
+    pub heeds_signalling: bool,
     /// The mask that each vector of predicates was made from.
     pub masks: HashMap<std::rc::Rc<str>, Term>,
 }
@@ -83,8 +86,12 @@ fn result_type(kind: Option<Kind>) -> String {
 }
 
 impl Writer {
-    pub fn new(has_mask_registers: bool) -> Self {
-        Self { has_mask_registers, ..Self::default() }
+    pub fn new(vectors: Vectors) -> Self {
+        Self {
+            has_mask_registers: vectors == Vectors::Avx512,
+            heeds_signalling: vectors == Vectors::Neon,
+            ..Self::default()
+        }
     }
 
     pub fn finish(self) -> String {

@@ -171,7 +171,7 @@ impl Format {
         let others = [1.5, 2.5, 448.0, 65520.0, f64::INFINITY];
         edges.extend(powers.into_iter().chain(others).map(|it| self.encode("rn", it)));
         edges.extend(edges.clone().iter().map(|it| it | 1 << (self.bits() - 1)));
-        edges.push(self.encode("rn", f64::NAN));
+        edges.extend([self.encode("rn", f64::NAN), self.infinity() + 1]);
         let random = |rng: &mut fastrand::Rng| {
             let bits = super::low(
                 self.bits(),

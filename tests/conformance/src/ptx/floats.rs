@@ -125,13 +125,7 @@ fn common<'a>(table: &mut Table<'a>, kind: &'a str, flush: &str) {
         table.real(&name, kind, count, 0, move |[a, b, _]| format.encode("rn", model(a, b)));
     };
     fn least(a: f64, b: f64) -> f64 {
-        if a == b && b.is_sign_negative() {
-            b
-        } else if a == b {
-            a
-        } else {
-            a.min(b)
-        }
+        if a.is_nan() || b < a || a == b && b.is_sign_negative() { b } else { a }
     }
     add("abs#", 1, |a, _| a.abs());
     add("neg#", 1, |a, _| -a);

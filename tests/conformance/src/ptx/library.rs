@@ -69,7 +69,9 @@ fn check(device: &Device, kind: &str) -> Outcome {
         }
         format.encode("rn", ldexp(format.value(a), super::number("s12", b) as i32))
     });
-    table.check(device, &format.inputs())
+    // C leaves open what its functions make of a signalling NaN.
+    let quiet = |it| if format.value(it).is_nan() { it | 1 << (format.fraction - 1) } else { it };
+    table.check(device, &Vec::from_iter(format.inputs().iter().map(|row| row.map(quiet))))
 }
 
 cases! {
