@@ -72,6 +72,9 @@ impl<'a> Kernel<'a> {
         };
         let variable = &self.module.variables[index];
         let home = match variable.space {
+            Space::Shared if variable.is_initialized() => {
+                return Err(format!("{name:.200} is shared, and so cannot have an initializer"));
+            }
             Space::Shared => self.reach.shared_offset(Declared::Outside(index)).map(Home::Shared),
             _ => self.variables.find(self.module, name).map(|at| Home::Global(at.start as u64)),
         };

@@ -59,6 +59,7 @@ fn a_refusal_names_the_instruction_and_its_line() {
 fn a_directive_that_would_change_the_result_is_not_passed_over() {
     let clustered = |blocks| format!("{HEAD}.entry k() .reqnctapercluster {blocks} {{}}");
     for (text, cause) in [
+        (kernel("ld.shared.u32 %r1, [s];") + ".shared .u32 s = 5;", "cannot have an initializer"),
         (clustered("1, 2"), "line 4: k needs clusters"),
         (kernel("# if 0\nexit;\n#endif\n"), "line 5: the PTX needs C's preprocessor"),
     ] {
