@@ -170,6 +170,11 @@ impl<'a> Search<'a, '_> {
             item.names.iter().all(|name| macros.has(name))
                 || item.names.iter().any(|name| macros.has(name) && item.has(PASTE))
         };
+        // A head that a macro gives may be that of an overload or a specialisation.
+        let may_add_to_kept = || {
+            let mut heads = item.mentions.outer.intersection(&item.mentions.called);
+            heads.any(|it| !macros.has(it) && self.declared.contains(it) && is_reached(it))
+        };
         let is_kernel = item.has("__global__") && item.kind == Kind::Function;
         // A member may be specialised under another name of its class.
         let lacks_class = self.types.contains(item.scope)
@@ -197,7 +202,8 @@ impl<'a> Search<'a, '_> {
             _ => {
                 is_named()
                     || (item.class.is_some() && (item.is_virtual() || item.body.is_none()))
-                    || (is_nameless() && (item.is_device_code() || item.body.is_none()))
+                    || (is_nameless()
+                        && (item.is_device_code() || item.body.is_none() || may_add_to_kept()))
             }
         }
     }

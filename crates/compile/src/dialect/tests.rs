@@ -80,7 +80,13 @@ fn a_specialisation_stays_however_it_is_spelt() {
         template <> __device__ int Floats::f() { return 2; }
         struct B { __device__ int f(); }; // drop
         __device__ int B::f() { return 3; } // drop
-        __global__ void k(int* out) { *out = S<3>::v + A<float>().f(); }",
+        #define HEAD(T) template <> struct A<T>
+        HEAD(int) { int x; };
+        #define OTHER(T) void other(T)
+        OTHER(int) {} // drop
+        template <int M, class U, class = If<M < 4>, class = If<U::n < 4>> int g(int) { return 2; }
+        template <template <class> class C, class V = C<int>> int h(V) {} // drop
+        __global__ void k(int* out) { *out = S<3>::v + A<float>().f() + g<1, B2>(0); }",
     );
 }
 

@@ -178,9 +178,16 @@ impl Tokens {
 
     /// The index after the `>` that closes the `<` at `open`.
     pub fn after_angles(&self, open: usize) -> Option<usize> {
-        let mut depth = 0;
+        let (mut depth, is_head, mut parameters) = (0, self.before(open) == "template", Vec::new());
         for at in self.outer(open..self.len()).take(MOST_TEMPLATE_TOKENS) {
+            let back = |count: usize| self.at(at.wrapping_sub(count));
             match self.at(at) {
+                "," | "=" if is_head && depth == 1 && back(3) != ">" && is_word(back(2)) => {
+                    parameters.push(back(1));
+                }
+                // Neither `N` nor `T::size` can be a template, so this compares.
+                "<" if parameters.contains(&back(1)) && back(2) != "::" => {}
+                "<" if back(2) == "::" && parameters.contains(&back(3)) => {}
                 "<" if at == open || self.is_word(at - 1) => depth += 1,
                 ">" if depth == 1 => return Some(at + 1),
                 ">" => depth -= 1,
