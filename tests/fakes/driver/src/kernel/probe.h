@@ -10,12 +10,13 @@ struct Parameters {
   Parameter __list[257];
 };
 
-template <class _T> constexpr unsigned __points = 0;
-template <class _T> constexpr unsigned __points<_T*> = 1;
+template <class _T> constexpr Parameter __one = {sizeof(_T), alignof(_T), 0};
+template <class _T> constexpr Parameter __one<_T*> = {sizeof(_T*), alignof(_T*), 1};
+template <class _T> constexpr Parameter __one<_T&> = __one<_T*>;
 
 template <class _T> constexpr Parameters of(_T*) { return {}; }
 template <class... _A> constexpr Parameters of(void (*)(_A...)) {
-  return {{{sizeof(_A), alignof(_A), __points<_A>}...}};
+  return {{__one<_A>...}};
 }
 
 }
