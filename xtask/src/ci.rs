@@ -70,6 +70,8 @@ const LANES: &[(&str, When, &[&str])] = &[
     ("vendor", When::Always, &["test -p offhand-vendor-parts --features real --test real"]),
     ("numpy", When::Always, &["test -p offhand-cli --test command -- --ignored"]),
     ("c", When::Always, &["test --workspace --features offhand-capi/tools --test library"]),
+    ("python", When::Always, &["test --workspace --test python -- --ignored debug::"]),
+    ("wheel", When::Full, &["test --workspace --test python -- --ignored installed::"]),
     ("examples", When::Always, &["xtask examples"]),
     (
         "bench-lints",

@@ -203,6 +203,11 @@ impl Slot {
 }
 
 impl Parameter {
+    /// Whether it takes a view: it is a pointer, or 8 bytes of an image that could be one.
+    pub fn may_take_pointer(&self) -> bool {
+        self.passing != Passing::Value || self.slot.is_some_and(Slot::takes_pointer)
+    }
+
     /// The size of the argument.
     pub fn bytes(&self) -> usize {
         match self.passing {

@@ -33,9 +33,13 @@ __global__ void twice(float* x, unsigned long long n) {
 }"""
 
 library: c.CDLL
-new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(("PyCapsule_New", c.pythonapi))
+new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(
+    ("PyCapsule_New", c.pythonapi)
+)
 capsule_name = c.PYFUNCTYPE(c.c_char_p, c.py_object)(("PyCapsule_GetName", c.pythonapi))
-capsule_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
+capsule_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(
+    ("PyCapsule_GetPointer", c.pythonapi)
+)
 rename_capsule = c.PYFUNCTYPE(c.c_int, c.py_object, c.c_char_p)(("PyCapsule_SetName", c.pythonapi))
 
 
@@ -52,7 +56,12 @@ class View(c.Structure):
 
 
 class Argument(c.Structure):
-    _fields_ = [("kind", c.c_int), ("type", c.c_uint32), ("value", c.c_void_p), ("view", c.c_void_p)]
+    _fields_ = [
+        ("kind", c.c_int),
+        ("type", c.c_uint32),
+        ("value", c.c_void_p),
+        ("view", c.c_void_p),
+    ]
 
 
 def call(name: str, *arguments: object) -> None:
@@ -68,7 +77,9 @@ def get(name: str, result: Any, *arguments: object) -> Any:
 
 def type_of(dtype: Any) -> int:
     dtype = np.dtype(dtype)
-    return int({"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}[dtype.kind] | dtype.itemsize * 8 << 8 | 1 << 16)
+    return int(
+        {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}[dtype.kind] | dtype.itemsize * 8 << 8 | 1 << 16
+    )
 
 
 class Array:
@@ -81,8 +92,22 @@ class Array:
     def of(cls, stream: c.c_void_p, memory: int, values: Any) -> Array:
         values = np.array(values, order="C")
         shape = (c.c_size_t * values.ndim)(*values.shape)
-        view = get("allocate", View(), stream, memory, type_of(values.dtype), c.c_size_t(values.ndim), shape)
-        call("upload", stream, c.c_void_p(values.ctypes.data), c.c_size_t(values.nbytes), c.byref(view))
+        view = get(
+            "allocate",
+            View(),
+            stream,
+            memory,
+            type_of(values.dtype),
+            c.c_size_t(values.ndim),
+            shape,
+        )
+        call(
+            "upload",
+            stream,
+            c.c_void_p(values.ctypes.data),
+            c.c_size_t(values.nbytes),
+            c.byref(view),
+        )
         return cls(stream, view)
 
     @classmethod
@@ -115,7 +140,9 @@ class Array:
         """The capsule has no destructor, so one that no consumer takes is leaked."""
         if copy:
             raise BufferError("an export never copies")
-        function, name = ("dlpack_export", VERSIONED) if max_version else ("dlpack_export_legacy", LEGACY)
+        function, name = (
+            ("dlpack_export", VERSIONED) if max_version else ("dlpack_export_legacy", LEGACY)
+        )
         theirs = c.c_int64(NO_STREAM if stream is None else stream)
         device_type = int(dl_device[0]) if dl_device else 0
         tensor = get(function, c.c_void_p(), self.stream, c.byref(self.view), theirs, device_type)
@@ -131,7 +158,13 @@ class Array:
     def download(self, dtype: Any) -> Any:
         assert self.view.type == type_of(dtype)
         values = np.empty(self.view.shape[: self.view.rank], dtype)
-        call("download", self.stream, c.byref(self.view), c.c_void_p(values.ctypes.data), c.c_size_t(values.nbytes))
+        call(
+            "download",
+            self.stream,
+            c.byref(self.view),
+            c.c_void_p(values.ctypes.data),
+            c.c_size_t(values.nbytes),
+        )
         return values
 
     def double(self) -> None:
@@ -244,10 +277,20 @@ class FromNumpy(Case):
     def test_every_type_and_layout_reaches_the_device(self) -> None:
         for dtype in DTYPES:
             cube = np.arange(60).reshape(3, 4, 5).astype(dtype)
-            layouts = [cube, cube.T, cube[1:, ::2, 3], cube[2:3, :, None][::-1], cube[1, 1, 1, ...], cube[:0]]
+            layouts = [
+                cube,
+                cube.T,
+                cube[1:, ::2, 3],
+                cube[2:3, :, None][::-1],
+                cube[1, 1, 1, ...],
+                cube[:0],
+            ]
             for index, values in enumerate(layouts):
                 with self.subTest(dtype=dtype, layout=index):
-                    theirs, copy = self.take(values, legacy=index % 2 == 1), self.make(DEVICE, np.zeros_like(values))
+                    theirs, copy = (
+                        self.take(values, legacy=index % 2 == 1),
+                        self.make(DEVICE, np.zeros_like(values)),
+                    )
                     call("copy", self.stream, c.byref(theirs.view), c.byref(copy.view))
                     self.same(copy.download(dtype), values)
 
@@ -275,7 +318,10 @@ class FromNumpy(Case):
         self.assertRaisesRegex(BufferError, "read-only", theirs.fill, np.int64(1))
 
     def test_refused_layout_is_named_and_not_leaked(self) -> None:
-        for shape, step, words in [((4,), -1, "stride -1 along axis 0"), ((1,) * 9, 1, "9 dimensions")]:
+        for shape, step, words in [
+            ((4,), -1, "stride -1 along axis 0"),
+            ((1,) * 9, 1, "9 dimensions"),
+        ]:
             values = np.zeros(shape)[::step]
             alive = weakref.ref(values)
             self.assertRaisesRegex(BufferError, words, Array.take, self.stream, values)
@@ -316,7 +362,9 @@ class Frameworks(Case):
         self.assertEqual(float(theirs[-1]), 4)
 
         grid = np.arange(15, dtype="f4").reshape(3, 5)
-        self.assertEqual(framework.from_dlpack(self.make(DEVICE | PITCHED, grid)).tolist(), grid.tolist())
+        self.assertEqual(
+            framework.from_dlpack(self.make(DEVICE | PITCHED, grid)).tolist(), grid.tolist()
+        )
         self.same(self.take(theirs[:6].reshape(2, 3).T).download("f4"), np.full((3, 2), 4, "f4"))
 
     def test_pytorch(self) -> None:

@@ -65,7 +65,11 @@ def forms(code: str) -> Iterator[Array]:
 
 
 def check(
-    command: list[str], kernel: str, array: Array, count: int, version: tuple[int, int] | None = None
+    command: list[str],
+    kernel: str,
+    array: Array,
+    count: int,
+    version: tuple[int, int] | None = None,
 ) -> Array:
     """Checks the inout: argument, and gives the out: one."""
     x, y, z = (Path(command[2]).with_name(f"{name} .npy") for name in "xyz")
@@ -73,7 +77,17 @@ def check(
         np.lib.format.write_array(file, array, version)
     shape = "x".join(map(str, array.shape)) or "scalar"
     out = f"out:{y}:{array.nbytes}:uint8" if kernel == "raw" else f"out:{y}:{shape}"
-    arguments = [kernel, "--grid", "1", "--block", "32", f"in:{x}", out, f"inout:{x}:{z}", str(count)]
+    arguments = [
+        kernel,
+        "--grid",
+        "1",
+        "--block",
+        "32",
+        f"in:{x}",
+        out,
+        f"inout:{x}:{z}",
+        str(count),
+    ]
     subprocess.run(command + arguments, check=True, stdout=subprocess.DEVNULL)
     same(np.load(z), array)
     result: Array = np.load(y)

@@ -52,6 +52,11 @@ impl Device {
         self.0.info()
     }
 
+    /// Whether it runs kernels in checking mode.
+    pub fn is_checking(&self) -> bool {
+        self.0.is_checking
+    }
+
     /// Creates a stream.
     #[doc(alias = "cuStreamCreate", alias = "hipStreamCreate")]
     pub fn stream(&self) -> Result<Stream> {

@@ -105,14 +105,15 @@ impl Module {
     #[doc(alias = "cuModuleGetGlobal", alias = "hipModuleGetGlobal", alias = "cudaMemcpyToSymbol")]
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Variable<T>> {
         let name = name.trim();
-        self.device.operation("variable", || {
-            let place = match &*self.contents {
-                Contents::Source(program) => program.lock().variable(name)?,
-                Contents::Image(image) => image.variable(name)?,
-                Contents::Adopted(unit) => Place::find(unit, name, Mode::Update, None)?,
-            };
-            Variable::new(name, &place)
-        })
+        self.device.operation("variable", || Variable::new(name, &self.find_variable(name)?))
+    }
+
+    pub(crate) fn find_variable(&self, name: &str) -> Result<Place> {
+        match &*self.contents {
+            Contents::Source(program) => program.lock().variable(name),
+            Contents::Image(image) => image.variable(name),
+            Contents::Adopted(unit) => Place::find(unit, name, Mode::Update, None),
+        }
     }
 }
 

@@ -10,14 +10,14 @@ use offhand_core::refuse;
 
 use super::Parameter;
 use super::unit::Unit;
-use crate::memory::{Element, Layout};
+use crate::memory::{Element, Layout, SharedStorage};
 use crate::stream::Mode;
 use crate::{Buffer, Result, View, ViewMut};
 use offhand_compile::parameter::RustType;
 
 /// Where a variable is.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(crate) struct Place {
     unit: Unit,
     range: Range<usize>,
     /// A pointer to its elements, if a compiler described it.
@@ -26,13 +26,18 @@ pub(super) struct Place {
 
 impl Place {
     /// Finds a variable, which every launch from now on is taken to use in this `mode`.
-    pub fn find(
+    pub(super) fn find(
         unit: &Unit,
         symbol: &str,
         mode: Mode,
         declared: Option<Parameter>,
     ) -> Result<Self> {
         Ok(Self { unit: unit.clone(), range: unit.track_variable(symbol, mode)?, declared })
+    }
+
+    /// The record that orders work on it, its addresses, and its type.
+    pub fn into_parts(self) -> (SharedStorage, Range<usize>, Option<Parameter>) {
+        (self.unit.storage.clone(), self.range, self.declared)
     }
 }
 

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::storage::{Backing, Owner};
 use super::table::Claim;
 use super::view::{Element, Layout};
-use super::{Buffer, SharedStorage, Storage, View};
+use super::{Buffer, Operand, SharedStorage, Storage, View};
 use crate::device::DeviceState;
 use crate::stream::Mode;
 use crate::{Device, Result};
@@ -115,47 +115,44 @@ impl<T: Pod, const N: usize> View<'_, T, N> {
     /// elements while another writes them. The result outlives every opening of it.
     #[doc(alias = "cuIpcGetMemHandle", alias = "hipIpcGetMemHandle")]
     pub unsafe fn export(&self) -> Result<IpcExport> {
-        let Some(storage) = self.storage() else {
-            refuse!(InvalidArgument, "export: a host slice cannot be shared between processes");
-        };
-        let device = storage.device;
-        device.operation("export", || {
-            if storage.kind.is_host_accessible() {
-                refuse!(
-                    Unsupported,
-                    "{:?} memory cannot be exported; use Exportable",
-                    storage.kind
-                );
-            }
-            if !self.layout().is_packed(Element::new::<T>()) {
-                refuse!(
-                    InvalidArgument,
-                    "the view has gaps; export the packed range that holds it"
-                );
-            }
-            let mut handle = Handle {
-                magic: MAGIC,
-                version: VERSION,
-                backend: device.id.backend as u32,
-                process: process_token(),
-                len: self.len() as u64,
-                element_bytes: size_of::<T>() as u64,
-                ..Handle::zeroed()
-            };
-            if self.operand().bytes() != 0 {
-                let ours = |backing: &&Backing| matches!(backing.owner, Owner::Pool { .. });
-                let Some(backing) = storage.backing.as_deref().filter(ours) else {
-                    refuse!(Unsupported, "only memory that Offhand allocated can be exported");
-                };
-                self.operand().settle(Mode::Update, true)?;
-                // SAFETY: it is a whole block of device memory, which the view borrows.
-                handle.token = device.with_driver(|d| unsafe { d.export(&backing.block) })?;
-                handle.offset_bytes = (self.layout().address - backing.block.address) as u64;
-            }
-            handle.checksum = handle.expected_checksum();
-            Ok(IpcExport { handle, storage: storage.into() })
-        })
+        export(&self.operand(), self.layout().is_packed(Element::new::<T>()))
     }
+}
+
+pub(crate) fn export(view: &Operand<'_>, is_packed: bool) -> Result<IpcExport> {
+    let Some(storage) = view.storage else {
+        refuse!(InvalidArgument, "export: a host slice cannot be shared between processes");
+    };
+    let device = storage.device;
+    device.operation("export", || {
+        if storage.kind.is_host_accessible() {
+            refuse!(Unsupported, "{:?} memory cannot be exported; use Exportable", storage.kind);
+        }
+        if !is_packed {
+            refuse!(InvalidArgument, "the view has gaps; export the packed range that holds it");
+        }
+        let mut handle = Handle {
+            magic: MAGIC,
+            version: VERSION,
+            backend: device.id.backend as u32,
+            process: process_token(),
+            len: view.shape.iter().product::<usize>() as u64,
+            element_bytes: view.element_bytes as u64,
+            ..Handle::zeroed()
+        };
+        if view.bytes() != 0 {
+            let ours = |backing: &&Backing| matches!(backing.owner, Owner::Pool { .. });
+            let Some(backing) = storage.backing.as_deref().filter(ours) else {
+                refuse!(Unsupported, "only memory that Offhand allocated can be exported");
+            };
+            view.settle(Mode::Update, true)?;
+            // SAFETY: it is a whole block of device memory, which the view borrows.
+            handle.token = device.with_driver(|d| unsafe { d.export(&backing.block) })?;
+            handle.offset_bytes = (view.address - backing.block.address) as u64;
+        }
+        handle.checksum = handle.expected_checksum();
+        Ok(IpcExport { handle, storage: storage.into() })
+    })
 }
 
 /// Tells this process from others, where ids repeat between containers.
@@ -180,35 +177,43 @@ impl Device {
     /// this one between buffers whose elements overlap.
     #[doc(alias = "cuIpcOpenMemHandle", alias = "hipIpcOpenMemHandle")]
     pub unsafe fn open_ipc<T: Pod>(&self, handle: &[u8]) -> Result<Buffer<T>> {
-        let device = self.0;
-        device.operation("open_ipc", || {
-            let handle = Handle::parse(handle)?;
-            if handle.backend != device.id.backend as u32 {
-                let exporter = BackendKind::ALL.into_iter().find(|&b| b as u32 == handle.backend);
-                let exporter = exporter.map_or("unknown", BackendKind::name);
-                refuse!(InvalidArgument, "the handle is from the {exporter} backend");
-            }
-            if handle.process == process_token() {
-                refuse!(InvalidArgument, "the handle is from this process; use the buffer itself");
-            }
-            let (element, theirs) = (Element::new::<T>(), handle.element_bytes);
-            if theirs != element.size() as u64 {
-                let ours = element.size();
-                refuse!(
-                    ShapeMismatch,
-                    "the handle has {theirs}-byte elements, not {ours}-byte ones"
-                );
-            }
-            let (layout, bytes) = Layout::new(element, [handle.len as usize], 1)?;
-            let storage = match bytes {
-                0 => SharedStorage::publish(Storage::new(device, MemoryKind::Device, 0, 0, None)),
-                _ => open(device, &handle, bytes)?,
-            };
+        self.0.operation("open_ipc", || {
+            let element = Element::new::<T>();
+            let (storage, len) = open_elements(self.0, handle, element)?;
+            let (layout, _) = Layout::new(element, [len], 1)?;
             let layout = Layout { address: storage.address, aliased: true, ..layout };
             // SAFETY: the storage was opened for this layout, and the caller orders its other users.
             Ok(unsafe { Buffer::new(storage, layout.cast(element, element)?) })
         })
     }
+}
+
+/// The record of what a handle names, and its number of elements.
+pub(crate) fn open_elements(
+    device: &'static DeviceState,
+    handle: &[u8],
+    element: Element,
+) -> Result<(SharedStorage, usize)> {
+    let handle = Handle::parse(handle)?;
+    if handle.backend != device.id.backend as u32 {
+        let exporter = BackendKind::ALL.into_iter().find(|&b| b as u32 == handle.backend);
+        let exporter = exporter.map_or("unknown", BackendKind::name);
+        refuse!(InvalidArgument, "the handle is from the {exporter} backend");
+    }
+    if handle.process == process_token() {
+        refuse!(InvalidArgument, "the handle is from this process; use the buffer itself");
+    }
+    let theirs = handle.element_bytes;
+    if theirs != element.size() as u64 {
+        let ours = element.size();
+        refuse!(ShapeMismatch, "the handle has {theirs}-byte elements, not {ours}-byte ones");
+    }
+    let (_, bytes) = Layout::new(element, [handle.len as usize], 1)?;
+    let storage = match bytes {
+        0 => SharedStorage::publish(Storage::new(device, MemoryKind::Device, 0, 0, None)),
+        _ => open(device, &handle, bytes)?,
+    };
+    Ok((storage, handle.len as usize))
 }
 
 /// The record of the `bytes` that a handle names.

@@ -2,7 +2,7 @@
 
 mod allocate;
 mod buffer;
-mod ipc;
+pub(crate) mod ipc;
 mod lasting;
 mod managed;
 mod pointer;

@@ -134,72 +134,75 @@ impl Stream {
         pairs: impl IntoIterator<Item = (impl Into<View<'a, T, N>>, impl Into<ViewMut<'b, T, N>>)>,
     ) -> Result<()> {
         let pairs: Vec<_> = pairs.into_iter().map(|(from, to)| (from.into(), to.into())).collect();
-        self.operation("copy_many", || {
-            let (mut pieces, mut singles) = (Vec::with_capacity(pairs.len()), Vec::new());
-            let operands = || pairs.iter().map(|(from, to)| (from.operand(), to.operand()));
-            trace::note_bytes(|| operands().map(|(from, _)| from.bytes()).sum());
-            for (index, (from, to)) in operands().enumerate() {
-                let name = |error: Error| {
-                    Error::new(error.kind(), format!("pair {index}: {}", error.message()))
-                };
-                match validate(&from, &to).map_err(name)? {
-                    None => {}
-                    Some(shape)
-                        if shape.dims.is_empty() && shape.row_bytes <= SCATTERED_PIECE_BYTES =>
-                    {
-                        pieces.push(Piece {
-                            source: from.storage.map(|storage| storage.get()),
-                            destination: to.storage.map(|storage| storage.get()),
-                            at: Move {
-                                source: from.address,
-                                destination: to.address,
-                                bytes: shape.row_bytes,
-                            },
-                        });
-                    }
-                    Some(_) => singles.push((from, to)),
-                }
-            }
-            if capture::is_active() {
-                for (from, to) in operands().filter(|(from, _)| from.bytes() != 0) {
-                    check_capturable(from.place(), to.place(), from.bytes())?;
-                }
-            }
-            if operands().any(|(from, to)| from.aliased || to.aliased) {
-                let views = operands().filter(|(from, _)| from.bytes() != 0);
-                check_independent(
-                    views
-                        .flat_map(|(from, to)| [(from.region(), false), (to.region(), true)])
-                        .collect(),
-                )?;
-            }
+        let operands = || pairs.iter().map(|(from, to)| (from.operand(), to.operand()));
+        self.operation("copy_many", || self.copy_many_operands(operands))
+    }
 
-            let mut groups = Vec::<Vec<_>>::new();
-            while let Some(places) = pieces.first().map(Piece::places) {
-                let others = pieces.extract_if(.., |piece| piece.places() != places).collect();
-                groups.push(std::mem::replace(&mut pieces, others));
-            }
-            // The first step checks its own sources before it copies anything.
-            let later = groups.iter().skip(1).flat_map(|group| spanning_uses(group));
-            check_sources(
-                later.chain(singles.iter().filter_map(|(from, _)| from.used(Mode::Read))),
-            )?;
-
-            let overwritten = overwritten(self.timeline(), operands().map(|(_, to)| to));
-            let first_ticket = self.timeline().submitted() + 1;
-            let copied = groups.iter().try_for_each(|group| self.move_pieces(group));
-            let copy = |(from, to): &(_, _)| self.copy_operands(from, to);
-            let copied = copied.and_then(|()| singles.iter().try_for_each(copy));
-            let clear = |()| match overwritten.is_empty() {
-                true => Ok(()),
-                false => self.submit(&overwritten, |_| Ok(())).map(drop),
+    pub(crate) fn copy_many_operands<'a, I>(&self, operands: impl Fn() -> I) -> Result<()>
+    where
+        I: ExactSizeIterator<Item = (Operand<'a>, Operand<'a>)>,
+    {
+        let (mut pieces, mut singles) = (Vec::with_capacity(operands().len()), Vec::new());
+        trace::note_bytes(|| operands().map(|(from, _)| from.bytes()).sum());
+        for (index, (from, to)) in operands().enumerate() {
+            let name = |error: Error| {
+                Error::new(error.kind(), format!("pair {index}: {}", error.message()))
             };
-            copied.and_then(clear).inspect_err(|error| {
-                // Some of the pairs must not be read as all of them.
-                if self.timeline().submitted() >= first_ticket {
-                    self.fail_from(first_ticket, error);
+            match validate(&from, &to).map_err(name)? {
+                None => {}
+                Some(shape)
+                    if shape.dims.is_empty() && shape.row_bytes <= SCATTERED_PIECE_BYTES =>
+                {
+                    pieces.push(Piece {
+                        source: from.storage.map(|storage| storage.get()),
+                        destination: to.storage.map(|storage| storage.get()),
+                        at: Move {
+                            source: from.address,
+                            destination: to.address,
+                            bytes: shape.row_bytes,
+                        },
+                    });
                 }
-            })
+                Some(_) => singles.push((from, to)),
+            }
+        }
+        if capture::is_active() {
+            for (from, to) in operands().filter(|(from, _)| from.bytes() != 0) {
+                check_capturable(from.place(), to.place(), from.bytes())?;
+            }
+        }
+        if operands().any(|(from, to)| from.aliased || to.aliased) {
+            let views = operands().filter(|(from, _)| from.bytes() != 0);
+            check_independent(
+                views
+                    .flat_map(|(from, to)| [(from.region(), false), (to.region(), true)])
+                    .collect(),
+            )?;
+        }
+
+        let mut groups = Vec::<Vec<_>>::new();
+        while let Some(places) = pieces.first().map(Piece::places) {
+            let others = pieces.extract_if(.., |piece| piece.places() != places).collect();
+            groups.push(std::mem::replace(&mut pieces, others));
+        }
+        // The first step checks its own sources before it copies anything.
+        let later = groups.iter().skip(1).flat_map(|group| spanning_uses(group));
+        check_sources(later.chain(singles.iter().filter_map(|(from, _)| from.used(Mode::Read))))?;
+
+        let overwritten = overwritten(self.timeline(), operands().map(|(_, to)| to));
+        let first_ticket = self.timeline().submitted() + 1;
+        let copied = groups.iter().try_for_each(|group| self.move_pieces(group));
+        let copy = |(from, to): &(_, _)| self.copy_operands(from, to);
+        let copied = copied.and_then(|()| singles.iter().try_for_each(copy));
+        let clear = |()| match overwritten.is_empty() {
+            true => Ok(()),
+            false => self.submit(&overwritten, |_| Ok(())).map(drop),
+        };
+        copied.and_then(clear).inspect_err(|error| {
+            // Some of the pairs must not be read as all of them.
+            if self.timeline().submitted() >= first_ticket {
+                self.fail_from(first_ticket, error);
+            }
         })
     }
 

@@ -30,6 +30,17 @@ pub(crate) struct Measure {
 }
 
 impl Array<'_> {
+    /// Whether its elements are in C order, with no gaps.
+    #[inline]
+    pub fn is_packed(&self) -> bool {
+        let step = |bytes: usize, (&extent, &pitch): (&usize, &usize)| {
+            bytes.checked_mul(extent).filter(|_| extent == 1 || pitch == bytes)
+        };
+        let mut axes = self.shape.iter().zip(self.pitches).rev();
+        let bytes = self.data_type.bytes().ok().and_then(|bytes| axes.try_fold(bytes, step));
+        bytes.is_some() || self.shape.contains(&0)
+    }
+
     #[inline]
     pub(crate) fn is(&self, other: &Array<'_>) -> bool {
         // Element by element, because a call of `memcmp` costs more than these few words.

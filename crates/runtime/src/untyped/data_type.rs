@@ -1,12 +1,13 @@
 //! The type of an element, as a value.
 
 use std::fmt;
+use std::str::FromStr;
 
 use bytemuck::Pod;
 use half::{bf16, f16};
 use offhand_core::refuse;
 
-use crate::{Result, Scalar, memory};
+use crate::{Error, Result, Scalar, memory};
 
 /// DLPack's `DLDataType`. It displays as NumPy would name it.
 ///
@@ -126,6 +127,24 @@ impl From<Scalar> for DataType {
             Bf16 => Self::BFLOAT,
         };
         Self::one(code, 8 * scalar.bytes() as u8)
+    }
+}
+
+impl FromStr for DataType {
+    type Err = Error;
+
+    /// A number's type, by the name that it displays as.
+    fn from_str(name: &str) -> Result<Self> {
+        use Scalar::*;
+        let real = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64];
+        let all = || real.map(Self::from).into_iter().chain([Self::COMPLEX64, Self::COMPLEX128]);
+        match all().find(|known| known.to_string() == name) {
+            Some(found) => Ok(found),
+            None => {
+                let names: Vec<_> = all().map(|known| known.to_string()).collect();
+                refuse!(InvalidArgument, "{name:?} is none of {}", names.join(", "))
+            }
+        }
     }
 }
 

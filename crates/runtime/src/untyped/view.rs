@@ -58,6 +58,19 @@ impl<'a> AnyView<'a> {
         Ok(Self::new(array, measure, (storage, None), false, writable))
     }
 
+    /// Where its elements are.
+    #[inline]
+    pub fn array(&self) -> Array<'a> {
+        let Operand { address, shape, pitches, .. } = self.operand;
+        Array { address, data_type: self.data_type, shape, pitches }
+    }
+
+    /// Whether it was lent for writing.
+    #[inline]
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
     #[inline(always)]
     pub(crate) fn check_writable(&self) -> Result<()> {
         if self.writable && self.distinct { Ok(()) } else { self.refuse_write() }

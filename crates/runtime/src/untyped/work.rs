@@ -1,9 +1,11 @@
 //! Allocation, copies and fills, on the same paths as those of typed views.
 #![allow(unsafe_code)]
 
-use offhand_core::refuse;
+use offhand_core::{Error, refuse};
 
 use super::{AnyView, DataType, MAX_RANK, Measure, Tensor, check_rank};
+use crate::memory::Operand;
+use crate::stream::Mode;
 use crate::transfer::{check_disjoint, copy_and_wait};
 use crate::{Allocation, Buffer, Device, Result, Stream};
 
@@ -81,6 +83,30 @@ impl AnyView<'_> {
             self.check_copy(destination)?;
             copy_and_wait(&self.operand, &destination.operand)
         })
+    }
+
+    /// [`Stream::copy_many`], of pairs of source and destination.
+    ///
+    /// # Safety
+    /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
+    pub unsafe fn copy_many(pairs: &[(Self, Self)], stream: &Stream) -> Result<()> {
+        stream.operation("copy_many", || {
+            for (index, (from, to)) in pairs.iter().enumerate() {
+                from.check_copy(to).map_err(|error| {
+                    Error::new(error.kind(), format!("pair {index}: {}", error.message()))
+                })?;
+            }
+            // No borrow keeps one pair's destination from another pair's elements.
+            let aliased =
+                |(from, to): &(Self, Self)| (from.operand, Operand { aliased: true, ..to.operand });
+            stream.copy_many_operands(|| pairs.iter().map(aliased))
+        })
+    }
+
+    /// Makes the stream's later work, and a wait for it, follow the queued writes to the elements.
+    pub fn follow(&self, stream: &Stream) -> Result<()> {
+        let used = self.operand.used(Mode::Read);
+        stream.operation("follow", || stream.submit(used.as_slice(), |_| Ok(())).map(drop))
     }
 
     #[inline]

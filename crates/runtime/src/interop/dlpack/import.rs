@@ -32,7 +32,7 @@ impl Stream {
         managed: ManagedTensor,
     ) -> Result<Tensor, Refused<ManagedTensor>> {
         // SAFETY: the caller's promise.
-        match self.operation("import_dlpack", || unsafe { self.borrow(&managed) }) {
+        match unsafe { self.borrow_dlpack(&managed) } {
             Err(error) => Err(Refused { error, value: managed }),
             Ok(mut tensor) => {
                 let span =
@@ -41,6 +41,16 @@ impl Stream {
                 Ok(tensor)
             }
         }
+    }
+
+    /// [`import_dlpack`](Self::import_dlpack), for a caller that deletes the struct itself.
+    ///
+    /// # Safety
+    /// As for that. The struct is deleted only after the tensor's last use, and its work, are over.
+    #[inline]
+    pub unsafe fn borrow_dlpack(&self, managed: &ManagedTensor) -> Result<Tensor> {
+        // SAFETY: the caller's promise.
+        self.operation("import_dlpack", || unsafe { self.borrow(managed) })
     }
 
     unsafe fn borrow(&self, managed: &ManagedTensor) -> Result<Tensor> {

@@ -1,0 +1,86 @@
+"""Devices, source, images and checking."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import offhand
+
+IMAGES = Path(__file__).parents[3] / "tests/images"
+STORE = "__global__ void store(int* out, int at) { out[at] = 1; }"
+
+
+def test_each_device_has_one_object(device):
+    assert offhand.device(device.id) is device
+    assert device in offhand.devices()
+    assert device.stream().device is device
+    assert offhand.backends()[device.backend] == ("available", None)
+    with pytest.raises(offhand.Error, match="there is no host:7"):
+        offhand.device("host:7")
+    with pytest.raises(offhand.Error, match="checking runs on the host"):
+        offhand.device("cuda", check=True)
+
+
+def test_a_file_with_options(device, tmp_path):
+    (tmp_path / "my headers").mkdir()
+    (tmp_path / "my headers/step.h").write_text("#define STEP 10")
+    file = tmp_path / "a kernel (1).cu"
+    file.write_bytes(
+        b"\xef\xbb\xbf#include <step.h>\r\n"
+        b"template <class T> __global__ void k(T* out) { *out = STEP + START + FLAG; }"
+    )
+    options = {"defines": {"START": 100, "FLAG": True}, "include": [tmp_path / "my headers"]}
+    out = np.zeros((), np.int16)
+    device.compile(str(file), **options).kernel("k<short>")[1, 1](out)
+    assert out == 111
+    with pytest.raises(offhand.Error, match="missing.cu"):
+        device.compile(str(tmp_path / "missing.cu"))
+
+
+def test_a_compile_error_has_the_log(device):
+    with pytest.raises(offhand.Error, match="nonsense") as caught:
+        device.compile("__global__ void k() { nonsense; }").kernel("k")
+    assert caught.value.kind == "Compile"
+
+
+def test_variables(device, module):
+    device.default_stream.fill(module.variable("step", np.int32), 2)
+    module.kernel("add_step")[1, 1]()
+    assert module.variable("total", "int32").download().tolist() == [42]
+    with pytest.raises(offhand.Error, match="total holds int, but was asked for as float32"):
+        module.variable("total", "float32")
+
+
+def test_an_image_as_a_file_text_or_bytes(device):
+    if device.backend == "rocm":
+        pytest.skip("AMD takes no PTX")
+    file = IMAGES / "clang.ptx"
+    for image in file, file.read_text(), file.read_bytes():
+        x = np.ones(3, np.float32)
+        scale = device.load(image).kernel("scale<float>")
+        scale[1, 3](x, 2)
+        assert x.tolist() == [2, 2, 2]
+    with pytest.raises(offhand.Error) as caught:
+        device.load(b"junk")
+    assert caught.value.kind == "InvalidImage"
+
+
+def test_a_report_is_raised_by_its_launch_and_the_next_works():
+    checked = offhand.device("host", check=True)
+    assert checked.is_checking and checked is offhand.device("host", check=True)
+    store = checked.compile(STORE).kernel("store")[1, 1]
+    around = np.zeros(8, np.int32)
+    for out in around[:4], checked.zeros(4, "int32"):
+        with pytest.raises(offhand.Error, match="store") as caught:
+            store(out, 4)
+        assert caught.value.kind == "KernelFailed"
+    store(around[:4], 3)
+    assert around.tolist() == [0, 0, 0, 1, 0, 0, 0, 0]
+
+
+def test_the_fixture_is_checked_or_a_gpu(offhand_device, request):
+    assert offhand_device.is_checking == (offhand_device.backend == "host")
+    assert (
+        "checked" if offhand_device.is_checking else offhand_device.backend
+    ) in request.node.name

@@ -1,0 +1,105 @@
+"""The GIL and signals, while a kernel runs until the test lets it end."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import weakref
+
+import numpy as np
+import pytest
+from conftest import KERNELS
+
+import offhand
+
+
+@pytest.fixture
+def flags(device):
+    """Memory that the host and a running kernel both see."""
+    flags = np.from_dlpack(device.zeros(3, "int32", kind="pinned"), device="cpu")
+    yield flags
+    flags[0] = 1
+
+
+def once_begun(flags, action):
+    def watch():
+        while not flags[1]:
+            os.sched_yield()
+        action()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def test_other_threads_run_during_a_wait(module, flags):
+    once_begun(flags, lambda: flags.put(0, 1))
+    module.kernel("spin")[1, 1](flags)
+    assert flags[2] == 1
+
+
+def test_ctrl_c_interrupts_a_wait_and_the_array_outlives_the_kernel(device, module, flags):
+    first_stream, given = device.stream(), flags[:]
+    watch = weakref.ref(given)
+    once_begun(flags, lambda: os.kill(os.getpid(), signal.SIGINT))
+    try:
+        module.kernel("spin")[1, 1, 0, first_stream](given)
+    except KeyboardInterrupt:
+        del given
+    assert flags[2] == 0 and watch() is not None
+    flags[0] = 1
+    first_stream.synchronize()
+    assert flags[2] == 1 and watch() is None
+
+
+def test_after_ctrl_c_launches_work_and_python_exits(device):
+    if device.backend != "host":
+        pytest.skip("a GPU's driver waits for the kernel at exit")
+    program = f"""
+import signal, numpy as np, offhand
+module = offhand.device("host").compile({str(KERNELS)!r})
+spin, flags = module.kernel("spin"), np.zeros(3, np.int32)
+signal.signal(signal.SIGALRM, lambda *_: flags[1] and signal.raise_signal(signal.SIGINT))
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+try:
+    spin[1, 1](flags)
+except KeyboardInterrupt:
+    flags[1] = 0
+    signal.setitimer(signal.ITIMER_REAL, 0)
+y = np.ones(1, np.float32)
+# The kernels of one module take turns at its variables.
+spin.device.compile({str(KERNELS)!r}).kernel("saxpy")[1, 1](2, y, y, 1)
+print(y)
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, b"[3.]\n", b"")
+
+
+def test_threads_share_a_kernel_and_an_input(saxpy):
+    x, outputs = np.ones(500, np.float32), [np.zeros(500, np.float32) for _ in range(4)]
+
+    def work(y):
+        for _ in range(50):
+            saxpy[2, 256](1, x, y, 500)
+
+    threads = [threading.Thread(target=work, args=(y,)) for y in outputs]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert all((y == 50).all() for y in outputs)
+
+
+def test_a_queued_failure_is_raised_once():
+    host = offhand.device("host")
+    fail = host.compile("__global__ void k(int* out) { assert(*out); *out = 5; }").kernel("k")
+    stream = host.stream()
+    with pytest.raises(offhand.Error) as caught:
+        fail[1, 1, 0, stream](stream.zeros(1, "int32"))
+        stream.synchronize()
+    assert caught.value.kind == "KernelFailed"
+    out = np.zeros(1, np.int32)
+    with pytest.raises(offhand.Error):
+        fail[1, 1, 0, stream](out)
+    out[0] = 1
+    fail[1, 1, 0, stream](out)
+    assert out[0] == 5

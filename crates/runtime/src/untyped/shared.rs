@@ -1,0 +1,83 @@
+//! Memory that is shared with a module's kernels, or with another process.
+#![allow(unsafe_code)]
+
+use offhand_core::refuse;
+
+use super::{AnyView, Array, DataType, MAX_RANK, Tensor};
+use crate::memory::{SharedStorage, ipc};
+use crate::{Device, IpcExport, Module, Result};
+
+impl Tensor {
+    /// [`Module::variable`]. Any number of tensors may name one variable.
+    ///
+    /// # Safety
+    /// No [`Variable`](crate::Variable) for it is in use while the tensor is.
+    pub unsafe fn of_variable(module: &Module, name: &str, data_type: DataType) -> Result<Self> {
+        module.device().0.operation("variable", || {
+            let (storage, range, declared) = module.find_variable(name.trim())?.into_parts();
+            if let Some(pointer) = declared.filter(|pointer| !data_type.fits(&[], pointer)) {
+                let element = pointer.type_name.strip_suffix('*').unwrap_or(&pointer.type_name);
+                refuse!(
+                    ArgumentMismatch,
+                    "{name} holds {element}, but was asked for as {data_type}"
+                );
+            }
+            let (bytes, each) = (range.len(), data_type.bytes()?);
+            if !bytes.is_multiple_of(each) {
+                refuse!(
+                    ArgumentMismatch,
+                    "the {bytes} bytes of {name} are no whole number of {data_type}"
+                );
+            }
+            Self::flat(storage, range.start, data_type, bytes / each)
+        })
+    }
+
+    /// [`Device::open_ipc`].
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn open_ipc(device: &Device, handle: &[u8], data_type: DataType) -> Result<Self> {
+        device.0.operation("open_ipc", || {
+            let (storage, len) = ipc::open_elements(device.0, handle, data_type.element()?)?;
+            let address = storage.address;
+            Self::flat(storage, address, data_type, len)
+        })
+    }
+
+    fn flat(
+        storage: SharedStorage,
+        address: usize,
+        data_type: DataType,
+        len: usize,
+    ) -> Result<Self> {
+        let [mut shape, mut pitches] = [[0; MAX_RANK]; 2];
+        (shape[0], pitches[0]) = (len, data_type.bytes()?);
+        let measure =
+            Array { address, data_type, shape: &shape[..1], pitches: &pitches[..1] }.measure()?;
+        storage.lose_borrow();
+        let (rank, writable, whole) = (1, true, false);
+        Ok(Self {
+            storage,
+            loan: None,
+            address,
+            measure,
+            data_type,
+            rank,
+            shape,
+            pitches,
+            writable,
+            whole,
+        })
+    }
+}
+
+impl AnyView<'_> {
+    /// [`View::export`](crate::View::export).
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn export(&self) -> Result<IpcExport> {
+        ipc::export(&self.operand, self.array().is_packed())
+    }
+}
