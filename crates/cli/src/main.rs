@@ -21,7 +21,7 @@ enum Command {
     /// List the devices, which are peers, and why any backend is absent
     Info(info::Options),
     /// Run a kernel on .npy files
-    Run(run::Options),
+    Run(Box<run::Options>),
     /// Measure a device's bandwidth and latency
     Bench(bench::Options),
 }

@@ -37,11 +37,9 @@ fn off_by_one(module: &Module) -> Result<String> {
 fn missing_barrier(module: &Module) -> Result<String> {
     let stream = module.device().stream()?;
     let mut x = stream.upload(&[1.0f32; 32])?;
-    // SAFETY: the kernel races, but a checking device runs one thread at a time.
+    // SAFETY: the kernel races, but a checking device runs a block's threads on one core.
     unsafe { stream.launch(&module.kernel("differences")?, Launch::new(1, 32), (&mut x,))? };
-    let wrong = stream.download(&x)?[1..].iter().filter(|&&difference| difference != 0.0).count();
-    ensure!(wrong > 0, "the race went unseen");
-    Ok(format!("{wrong} of 31 differences are NaN, and all should be 0"))
+    outcome(stream.download(&x))
 }
 
 /// Fresh device memory is often zero, until the allocator starts to reuse it.
@@ -49,19 +47,28 @@ fn unset_total(module: &Module) -> Result<String> {
     let stream = module.device().stream()?;
     let x = stream.upload(&[1.0f32; 32])?;
     // SAFETY: the total is read before it is written, but a checking device has filled it.
-    let total = unsafe {
+    unsafe {
         let mut total: Buffer<f32> = stream.uninit(1)?;
         stream.launch(&module.kernel("sum")?, Launch::new(1, 32), (&x, &mut total))?;
-        stream.download(&total)?[0]
+        outcome(stream.download(&total))
+    }
+}
+
+/// With clang, such bugs are reported. Without it, they give NaN.
+fn outcome(result: offhand::Result<Vec<f32>>) -> Result<String> {
+    let values = match result {
+        Err(error) if !error.reports().is_empty() => return Ok(error.message().into()),
+        result => result?,
     };
-    ensure!(total.is_nan(), "the read went unseen");
-    Ok(format!("the sum is {total}, and should be 32"))
+    let wrong = values.iter().filter(|value| value.is_nan()).count();
+    ensure!(wrong > 0, "the bug went unseen");
+    Ok(format!("{wrong} of {} results are NaN", values.len()))
 }
 
 fn main() -> Result<()> {
     let module = Simulation::new(1).checked(7).build()?[0].compile(KERNELS)?;
-    println!("off by one:      {}", off_by_one(&module)?);
-    println!("missing barrier: {}", missing_barrier(&module)?);
-    println!("unset total:     {}", unset_total(&module)?);
+    println!("off by one: {}\n", off_by_one(&module)?);
+    println!("missing barrier: {}\n", missing_barrier(&module)?);
+    println!("unset total: {}", unset_total(&module)?);
     Ok(())
 }

@@ -99,7 +99,7 @@ impl HostDriver {
         let run: Box<dyn Fn() -> Result<()> + Send> = unsafe {
             match &self.checker {
                 Some(checker) => {
-                    let launch = checker.launch(request)?;
+                    let launch = checker.launch(request, is_cooperative)?;
                     Box::new(move || launch.run())
                 }
                 None => {
@@ -310,10 +310,7 @@ unsafe impl Driver for HostDriver {
     }
 
     unsafe fn form(&self, function: RawFunction) -> Form {
-        match self.checker {
-            Some(_) => Form::Plain("checking mode is on".into()),
-            None => kernel::form(function),
-        }
+        kernel::form(function)
     }
 
     unsafe fn prepare(&self, function: RawFunction, block: [u32; 3]) -> Result<()> {

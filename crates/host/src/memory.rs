@@ -14,7 +14,7 @@ use offhand_core::{Error, ErrorKind, MemoryKind, Result, refuse};
 use offhand_runtime::bytemuck;
 use parking_lot::Mutex;
 
-use crate::check::{GAP_BYTES, POISON};
+use crate::check::{self, GAP_BYTES};
 
 /// Allocations from this size up are mapped, and aligned so that huge pages can back them.
 const HUGE_PAGE_BYTES: usize = 2 << 20;
@@ -111,8 +111,8 @@ impl Memory {
             None => map_huge(self.extent(bytes)),
         };
         if let Some(&address) = address.as_ref().ok().filter(|_| self.is_checking) {
-            // SAFETY: the block is new.
-            unsafe { std::ptr::write_bytes(address as *mut u8, POISON, bytes) };
+            // SAFETY: the block is new, and `free` forgets it.
+            unsafe { check::add_buffer(address, bytes) };
         }
         address.map(|address| block(address, bytes, kind)).map_err(|error| {
             self.free_bytes.fetch_add(bytes, Ordering::Relaxed);
@@ -138,6 +138,9 @@ impl Memory {
     pub unsafe fn free(&self, block: &Block) {
         let (address, bytes) = (block.address, self.extent(block.bytes));
         let file = self.files.lock().remove(&address);
+        if self.is_checking {
+            check::forget_buffer(address);
+        }
         // SAFETY: each arm undoes the one that allocated.
         unsafe {
             match small_layout(bytes) {

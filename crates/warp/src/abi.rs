@@ -60,6 +60,38 @@ pub struct Context {
     pub state: *mut u8,
     /// Serves the thread of a rank in `next_block`. Arguments that a service lacks are 0.
     pub service: unsafe extern "C" fn(*mut Context, Service, rank: u32, &[u64; 4]) -> u64,
+    /// What a [checked](crate::checking) kernel calls at a site, for some lanes of a warp. It passes
+    /// a bit for each slot that has a value for every lane, and not one for all.
+    pub probe: unsafe extern "C" fn(
+        *mut Context,
+        site: u32,
+        warp: u32,
+        lanes: u32,
+        varying: u32,
+        &mut Slots,
+    ) -> Answer,
+}
+
+/// The arguments of a probe, and then its results. Values lie side by side, at their own width.
+#[derive(Debug)]
+#[repr(C, align(64))]
+pub struct Slots(pub [[u8; Slots::BYTES]; 19]);
+
+impl Slots {
+    /// The size of one.
+    pub const BYTES: usize = 256;
+}
+
+/// What a probe is told. The low word has the lanes that must not make the access that follows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Answer(pub u64);
+
+impl Answer {
+    /// The slots have results. Without this, all are 0.
+    pub const HAS_RESULTS: Self = Self(1 << 32);
+    /// The kernel must return [`Status::Failed`].
+    pub const STOP: Self = Self(1 << 33);
 }
 
 /// What a thread can ask of the host. Pointers are generic addresses.

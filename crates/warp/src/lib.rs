@@ -6,6 +6,7 @@
 
 pub mod abi;
 mod analysis;
+pub mod checking;
 mod emit;
 mod ir;
 mod lower;

@@ -116,7 +116,7 @@ pub fn runs_ptx(device: &Device) -> Outcome<bool> {
     match device.id().backend {
         offhand::BackendKind::Cuda if !is_set("OFFHAND_FAKE_LIBRARIES") => Ok(true),
         offhand::BackendKind::Cuda => is_warp(),
-        offhand::BackendKind::Host if !is_set("OFFHAND_CHECK") => is_warp(),
+        offhand::BackendKind::Host => is_warp(),
         _ => Ok(false),
     }
 }

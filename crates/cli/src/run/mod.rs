@@ -3,6 +3,7 @@
 
 mod argument;
 mod array;
+mod check;
 mod crash;
 mod number;
 mod source;
@@ -66,9 +67,12 @@ pub struct Options {
     occupancy: bool,
     #[command(flatten)]
     device: DeviceChoice,
-    /// Run on the host in checking mode, which finds stray accesses and missing barriers
+    /// Run on the host in checking mode, which finds races, unwritten values and stray accesses
     #[arg(long)]
     check: bool,
+    /// Print what --check finds as JSON
+    #[arg(long, requires = "check")]
+    json: bool,
     #[command(flatten)]
     source: source::Options,
     /// The kernel's arguments
@@ -92,6 +96,10 @@ enum Value {
 }
 
 pub fn report(options: &Options) -> Result<String> {
+    if options.check { check::report(options.json, || run(options)) } else { run(options) }
+}
+
+fn run(options: &Options) -> Result<String> {
     // Files come first, so that a mistake in one costs neither a driver's start nor a compile.
     let arguments = options.arguments.iter().map(|text| Argument::open(text));
     let arguments = arguments.collect::<Result<Vec<_>>>()?;

@@ -260,3 +260,20 @@ fn a_header_is_latin_1_before_version_3_and_its_length_is_checked() {
     fs::write(folder.path("x.npy"), b"\x93NUMPY\x02\x00\xf0\xff\xff\xff{}").unwrap();
     folder.refuses("k --grid 1 --block 1 in:x.npy", &["truncated within its header"]);
 }
+
+#[test]
+fn check_prints_json_with_nothing_else() {
+    let source = "__global__ void put(float* y) {\n  printf(\"text\");\n  y[threadIdx.x] = 1;\n}";
+    let folder = Folder::new(source, "host");
+    let run = |threads: u32| {
+        let line = format!("put --grid 1 --block {threads} --check --json out:y.npy:2");
+        let output = folder.command(&line).output().unwrap();
+        (output.status.code(), serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap())
+    };
+    assert_eq!(run(2), (Some(0), serde_json::json!({ "reports": [] })));
+    let (code, json) = run(3);
+    let report = &json["reports"][0];
+    assert_eq!((code, &report["kind"]), (Some(1), &"out-of-bounds".into()), "{json}");
+    assert_eq!(report["memory"]["index"], 2, "{json}");
+    assert_eq!(report["events"][0]["thread"], serde_json::json!([2, 0, 0]), "{json}");
+}

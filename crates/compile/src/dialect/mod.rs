@@ -25,6 +25,7 @@ use crate::{Source, cache, declarations, signature};
 use contents::Contents;
 use library::Library;
 use offhand_core::Result;
+pub use rewrite::as_written;
 use select::Selection;
 use toolkit::{Plan, Use};
 

@@ -8,6 +8,24 @@ use crate::declarations::{is_const, is_device_variable};
 use crate::syntax::mentions::LASTING_PRAGMAS;
 use crate::syntax::{Edits, Tokens, line_directive};
 
+const KERNEL_MARKS: [&str; 2] = ["__OFFHAND_KERNEL_HEAD ", " __OFFHAND_KERNEL_REST "];
+const PTX_MARK: &str = "__OFFHAND_PTX(";
+
+/// A line that the compiler got, without the marks that were put in it, and where a column of it was.
+pub fn as_written(line: &str, mut column: u32) -> (String, u32) {
+    let mut line = line.to_owned();
+    for mark in KERNEL_MARKS.into_iter().chain([PTX_MARK]) {
+        while let Some(at) = line.find(mark) {
+            line.replace_range(at..at + mark.len(), "");
+            column -= column.saturating_sub(at as u32 + 1).min(mark.len() as u32);
+            if let Some(end) = line[at..].find("));").filter(|_| mark == PTX_MARK) {
+                line.remove(at + end);
+            }
+        }
+    }
+    (line.trim_end().to_owned(), column)
+}
+
 pub fn rewrite(contents: &Contents<'_>, is_kept: &[bool]) -> Vec<String> {
     let files = &contents.files.list;
     let mut edits = vec![Edits::default(); files.len()];
@@ -95,8 +113,8 @@ fn mark_kernel(tokens: &Tokens, at: usize, edits: &mut Edits) {
         && matches!(tokens.at(end), "{" | ";")
         && tokens.is_unconditional(at..end + 1)
     {
-        edits.insert(tokens.span(at).start, "__OFFHAND_KERNEL_HEAD ");
-        edits.insert(tokens.span(end).end, " __OFFHAND_KERNEL_REST ");
+        edits.insert(tokens.span(at).start, KERNEL_MARKS[0]);
+        edits.insert(tokens.span(end).end, KERNEL_MARKS[1]);
     }
 }
 
@@ -107,7 +125,7 @@ fn mark_ptx(tokens: &Tokens, at: usize, edits: &mut Edits) {
     let text = strings.collect::<String>().replace("\\n", " ").replace("\\t", " ");
     let first = text.split([' ', '\t', ';', '"']).find(|word| !word.is_empty()).unwrap_or_default();
     if first.contains(['.', '{', '@']) || matches!(first, "trap" | "exit" | "brkpt" | "ret") {
-        edits.insert(tokens.span(at).start, "__OFFHAND_PTX(");
+        edits.insert(tokens.span(at).start, PTX_MARK);
         edits.insert(tokens.span(tokens.after(open) - 1).end, ")");
         escape_registers(tokens, open, edits);
         // nvcc needs no comma between operands.

@@ -55,6 +55,23 @@ impl Region {
         region
     }
 
+    /// The run of its adjoining bytes that holds an address.
+    pub fn row_at(&self, address: usize) -> Option<Range<usize>> {
+        let mut rest = self.span.contains(&address).then(|| address - self.span.start)?;
+        let mut row_bytes = self.span.len();
+        for step in &self.steps {
+            rest -= (rest / step.pitch_bytes).min(step.count - 1) * step.pitch_bytes;
+            row_bytes -= (step.count - 1) * step.pitch_bytes;
+        }
+        match rest < row_bytes {
+            true => Some(address - rest..address - rest + row_bytes),
+            // Dimensions that interleave defeat the division.
+            false => {
+                self.overlaps(&Self::dense(address..address + 1)).then(|| address..address + 1)
+            }
+        }
+    }
+
     /// Whether some byte is in both. Exact.
     #[inline]
     pub fn overlaps(&self, other: &Self) -> bool {

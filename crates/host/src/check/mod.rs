@@ -1,14 +1,18 @@
 //! Checking mode, and simulated devices.
 //!
-//! A checked kernel is compiled with a call before each access to memory ([`instrument`]). Each
-//! call asks a [`watch`] whether the launch may touch that address. Blocks and threads run one at a
-//! time, in an order that the seed decides ([`shuffle`]).
+//! In the warp form, `offhand-warp` puts probes in a kernel and judges them, and [`findings`] tells
+//! what it found. In the plain form, a kernel is compiled with a call before each access to memory
+//! ([`instrument`]), which asks a [`watch`] whether the launch may touch that address. Its blocks and
+//! threads run one at a time, in an order that the seed decides ([`shuffle`]).
 #![allow(unsafe_code)]
 
 mod faults;
+mod findings;
 mod image;
 pub(crate) mod instrument;
+mod launch;
 mod leaks;
+mod memory;
 mod report;
 pub(crate) mod shuffle;
 mod simulation;
@@ -18,8 +22,8 @@ use std::collections::HashMap;
 use std::ffi::CStr;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Once};
 
 use offhand_core::driver::{Function, LaunchRequest, RawFunction, RawModule};
 use offhand_core::{Result, refuse};
@@ -27,18 +31,18 @@ use parking_lot::Mutex;
 
 pub use faults::Fault;
 pub(crate) use faults::Faults;
+use findings::Origin;
 use image::Image;
+pub(crate) use launch::CheckedLaunch;
+pub(crate) use memory::{HEAP, add_buffer, add_to_heap, forget_buffer, poison};
 use shuffle::Shuffle;
 pub use simulation::Simulation;
-pub(crate) use watch::CheckedLaunch;
 
 use crate::kernel;
 
 const SWITCH_VARIABLE: &str = "OFFHAND_CHECK";
 const SEED_VARIABLE: &str = "OFFHAND_CHECK_SEED";
 
-/// What fills memory that nothing has written: a NaN in each float type, and -1 in each integer.
-pub(crate) const POISON: u8 = 0xff;
 /// The least distance from the end of a buffer or a variable to whatever comes next.
 pub(crate) const GAP_BYTES: usize = 4096;
 
@@ -79,12 +83,19 @@ pub(crate) struct Checker {
     /// Whether reports also go to stderr, for a program that would not look at its streams.
     is_loud: bool,
     streams: AtomicU64,
-    images: Mutex<HashMap<RawModule, Arc<Image>>>,
+    images: Mutex<HashMap<RawModule, Arc<Loaded>>>,
     kernels: Mutex<HashMap<RawFunction, Kernel>>,
 }
 
+/// What the checker keeps of a module.
+enum Loaded {
+    Plain(Image),
+    Warp(Box<Origin>),
+}
+
 struct Kernel {
-    image: Arc<Image>,
+    image: Arc<Loaded>,
+    symbol: String,
     /// Each kernel has its own, so that its orders do not depend on what other threads launch.
     shuffle: Shuffle,
 }
@@ -104,15 +115,21 @@ impl Checker {
     /// As for [`kernel::load`].
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<RawModule> {
         if !bytes.starts_with(&object::elf::ELFMAG) {
-            refuse!(Unsupported, "checking mode cannot check PTX; give it the kernel's source");
+            let (origin, module) = (Origin::of(bytes)?, kernel::load_checked(bytes)?);
+            self.images.lock().insert(module, Arc::new(Loaded::Warp(origin.into())));
+            return Ok(module);
         }
         // SAFETY: the caller's promise.
         let module = unsafe { kernel::load(bytes) }?;
         // SAFETY: the module is loaded from these bytes, and nothing else has its handle yet.
         unsafe {
             let image = Image::attach(module, bytes).inspect_err(|_| _ = kernel::unload(module))?;
-            self.images.lock().insert(module, Arc::new(image));
+            self.images.lock().insert(module, Arc::new(Loaded::Plain(image)));
         }
+        static NOTICE: Once = Once::new();
+        NOTICE.call_once(|| {
+            say(&format!("only bounds, alignment and barriers are checked, in the {}; races, unwritten values and masks need clang", kernel::why_plain()));
+        });
         Ok(module)
     }
 
@@ -130,27 +147,43 @@ impl Checker {
         let image = self.images.lock()[&module].clone();
         let name = symbol.to_bytes().iter();
         let shuffle = name.fold(Shuffle::new(self.seed), |mut s, &byte| s.branch(byte.into()));
-        self.kernels.lock().entry(function.raw).or_insert(Kernel { image, shuffle });
+        let symbol = symbol.to_string_lossy().into_owned();
+        self.kernels.lock().entry(function.raw).or_insert(Kernel { image, symbol, shuffle });
         Ok(function)
     }
 
     /// # Safety
     /// As for [`kernel::Launch::new`].
-    pub unsafe fn launch(&self, request: &LaunchRequest<'_>) -> Result<CheckedLaunch> {
-        let mut kernels = self.kernels.lock();
+    pub unsafe fn launch(
+        &self,
+        request: &LaunchRequest<'_>,
+        is_cooperative: bool,
+    ) -> Result<CheckedLaunch> {
+        // SAFETY: the caller's promise.
+        let launch = unsafe { kernel::Launch::new(request) }?.cooperative(is_cooperative);
+        let (mut kernels, blocks) =
+            (self.kernels.lock(), request.grid.map(u64::from).iter().product::<u64>());
         let (Some(kernel), Some(declared)) = (kernels.get_mut(&request.function), request.declared)
         else {
             refuse!(Unsupported, "the launch does not say what memory it uses");
         };
+        if launch.sites().is_some() && blocks > u32::MAX.into() {
+            refuse!(
+                Unsupported,
+                "the grid has {blocks} blocks, and checking takes at most {}",
+                u32::MAX
+            );
+        }
         Ok(CheckedLaunch {
-            // SAFETY: the caller's promise.
-            launch: unsafe { kernel::Launch::new(request) }?,
+            launch,
             declared: declared.clone(),
-            image: kernel.image.clone(),
-            argument_bytes: request.arguments.len(),
+            module: kernel.image.clone(),
+            symbol: kernel.symbol.clone(),
+            arguments: request.arguments.to_vec(),
             offsets: request.offsets.to_vec(),
             shared_bytes: request.shared_bytes as usize,
-            blocks: request.grid.map(u64::from).iter().product(),
+            grid: request.grid,
+            block: request.block,
             shuffle: Mutex::new(kernel.shuffle.branch(0)),
             seed: self.seed,
             is_loud: self.is_loud,

@@ -1,21 +1,14 @@
-//! Runs a launch, and judges each of its accesses to memory.
+//! Runs a launch in the plain form, and judges each of its accesses to memory.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
-use std::sync::Arc;
 
-use offhand_core::driver::Declared;
-use offhand_core::layout::Region;
-use offhand_core::{Error, Result};
-use parking_lot::Mutex;
+use offhand_core::{Report, ReportKind, ReportedEvent, SourceLine};
 
 use super::image::{Image, Role, Variable};
-use super::report::Scene;
-use super::shuffle::Shuffle;
-use super::{POISON, say};
-use crate::kernel::{self, Call, Context, Director, Event, Failure, Launch};
+use super::{CheckedLaunch, HEAP, add_to_heap, poison};
+use crate::kernel::{self, Call, Context, Director, Event, Failure};
 
 /// How the compilers describe an access whose alignment they test.
 #[repr(C)]
@@ -27,42 +20,22 @@ struct Site {
     alignment_log2: u8,
 }
 
-/// The size of each block that kernels have from `malloc`, by address. Blocks outlive launches.
-static HEAP: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
-
 thread_local!(static CURRENT: Cell<*const Watch<'static>> = const { Cell::new(std::ptr::null()) });
-
-/// A launch, with all that is needed to check it. It can be run again.
-pub struct CheckedLaunch {
-    pub(super) launch: Launch,
-    pub(super) declared: Declared,
-    pub(super) image: Arc<Image>,
-    pub(super) argument_bytes: usize,
-    pub(super) offsets: Vec<u32>,
-    pub(super) shared_bytes: usize,
-    pub(super) blocks: u64,
-    pub(super) shuffle: Mutex<Shuffle>,
-    pub(super) seed: u64,
-    pub(super) is_loud: bool,
-}
 
 impl CheckedLaunch {
     /// Runs the grid on the calling thread, up to the first fault.
-    pub fn run(&self) -> Result<()> {
+    pub(super) fn run_hooked(&self, image: &Image) -> Option<Report> {
         let mut shuffle = self.shuffle.lock().branch(0);
-        let watch = Watch::new(self);
-        let blocks = shuffle.order(self.blocks).inspect(|_| watch.poison_shared_memory());
+        let (watch, blocks) = (Watch::new(self, image), self.grid.map(u64::from).iter().product());
+        let blocks = shuffle.order(blocks).inspect(|_| watch.poison_shared_memory());
         CURRENT.set(std::ptr::from_ref(&watch).cast());
         let result = self.launch.run_directed(blocks, Director { call: enter, shuffle });
         CURRENT.set(std::ptr::null());
-        result.map_err(|error| {
-            let cause = watch.verdict.take().unwrap_or_else(|| error.message().to_owned());
-            let message = format!("{}: {cause} (seed {})", self.declared.kernel, self.seed);
-            if self.is_loud {
-                say(&message);
-            }
-            Error::new(error.kind(), message)
-        })
+        let error = result.err()?;
+        let failure = || Report::new(ReportKind::Failure, &self.declared.kernel, error.message());
+        let mut report = watch.verdict.take().unwrap_or_else(failure);
+        report.message += &format!(" (seed {})", self.seed);
+        Some(report)
     }
 }
 
@@ -91,13 +64,13 @@ struct Watch<'a> {
     context: Cell<*mut Context>,
     /// For each thread of the block, the end of the stack that holds its locals.
     stack_ends: Vec<Cell<usize>>,
-    verdict: RefCell<Option<String>>,
+    verdict: RefCell<Option<Report>>,
 }
 
 impl<'a> Watch<'a> {
-    fn new(launch: &'a CheckedLaunch) -> Self {
-        let variables = launch.image.variables(launch.shared_bytes);
-        let constants = launch.image.readable.iter().map(|span| Grant::new(span, false));
+    fn new(launch: &'a CheckedLaunch, image: &Image) -> Self {
+        let variables = image.variables(launch.shared_bytes);
+        let constants = image.readable.iter().map(|span| Grant::new(span, false));
         let grants = variables.iter().map(|variable| Grant::new(&variable.span, true));
         Self {
             launch,
@@ -116,13 +89,15 @@ impl<'a> Watch<'a> {
         for Variable { role, span, .. } in &self.variables {
             // An `extern __shared__` array is a reference, which looks like any shared variable.
             // With its guard cleared, it is bound again before its next use.
-            let byte = match role {
-                Role::Shared | Role::DynamicShared => POISON,
-                Role::Guard => 0,
-                Role::Global | Role::Private => continue,
-            };
+            let start = span.start as *mut u8;
             // SAFETY: it is this thread's own copy of the variable, and no block is running.
-            unsafe { std::ptr::write_bytes(span.start as *mut u8, byte, span.len()) };
+            unsafe {
+                match role {
+                    Role::Shared | Role::DynamicShared => poison(start, span.len()),
+                    Role::Guard => start.write_bytes(0, span.len()),
+                    Role::Global | Role::Private => {}
+                }
+            }
         }
     }
 
@@ -166,11 +141,11 @@ impl<'a> Watch<'a> {
             (grant.start..grant.end).contains(&address) && (grant.writable || !writes)
         };
         let views = self.launch.declared.views.iter();
-        let rows = views.filter_map(|v| Some(Grant::new(&row_at(&v.region, address)?, v.writable)));
+        let rows = views.filter_map(|v| Some(Grant::new(&v.region.row_at(address)?, v.writable)));
         let context = self.context();
         let schedulers = [
             (self.context.get().addr(), size_of::<Context>()),
-            (context.arguments.addr(), self.launch.argument_bytes),
+            (context.arguments.addr(), self.launch.arguments.len()),
             (context.offsets.addr(), size_of_val(&*self.launch.offsets)),
             (context.lanes.addr(), size_of::<[u64; 32]>()),
         ];
@@ -178,25 +153,38 @@ impl<'a> Watch<'a> {
         let Some(grant) = rows.chain(self.grants.iter().copied()).chain(schedulers).find(fits)
         else {
             // It is not remembered, since another launch may free it.
-            let heap = HEAP.lock();
-            let (&start, &bytes) = heap.range(..=address).next_back()?;
-            return Some(Grant::new(&(start..start + bytes), true)).filter(fits);
+            return HEAP.span_at(address).map(|span| Grant::new(&span, true));
         };
         self.recent[self.oldest.replace((self.oldest.get() + 1) % self.recent.len())].set(grant);
         Some(grant)
     }
 
-    fn scene(&self) -> Scene<'_> {
-        let context = self.context();
-        // SAFETY: the launch owns that many bytes of arguments.
-        let bytes =
-            unsafe { std::slice::from_raw_parts(context.arguments, self.launch.argument_bytes) };
-        let pointer = |&at: &u32| Some(usize::from_ne_bytes(*bytes[at as usize..].first_chunk()?));
-        Scene {
-            views: &self.launch.declared.views,
-            variables: &self.variables,
-            arguments: self.launch.offsets.iter().map(pointer).collect(),
-        }
+    /// A report on what the running thread does.
+    #[cold]
+    fn report(
+        &self,
+        kind: ReportKind,
+        fault: &str,
+        action: String,
+        lines: Vec<SourceLine>,
+    ) -> Report {
+        let Context { block, thread, .. } = *self.context();
+        let message = format!("block {block:?}, thread {thread:?} {fault}");
+        let mut report = Report::new(kind, &self.launch.declared.kernel, message);
+        report.events.push(ReportedEvent { action, block, thread, lines });
+        report
+    }
+
+    #[cold]
+    fn refuse(&self, address: usize, bytes: usize, writes: bool) -> Report {
+        let (verb, plural) =
+            (if writes { "writes" } else { "reads" }, if bytes == 1 { "" } else { "s" });
+        let (scene, access) =
+            (self.launch.scene(&self.variables), format!("{verb} {bytes} byte{plural}"));
+        let fault = scene.refusal(&access, address, bytes, writes);
+        let mut report = self.report(ReportKind::OutOfBounds, &fault, access, Vec::new());
+        report.memory = scene.beside(address).map(|object| object.memory(address, bytes));
+        report
     }
 
     /// What is wrong, if anything.
@@ -204,12 +192,12 @@ impl<'a> Watch<'a> {
     /// # Safety
     /// The arguments are those of a hook.
     #[inline]
-    unsafe fn judge(&self, address: usize, detail: usize, event: Event) -> Option<String> {
+    unsafe fn judge(&self, address: usize, detail: usize, event: Event) -> Option<Report> {
         match event {
             Event::Read | Event::Write => {
                 let writes = event == Event::Write;
                 (!self.allows(address, detail, writes))
-                    .then(|| self.scene().refusal(address, detail, writes))
+                    .then(|| self.refuse(address, detail, writes))
             }
             Event::Misaligned => {
                 // SAFETY: this hook passes on the compiler's description, which names a file.
@@ -218,12 +206,19 @@ impl<'a> Watch<'a> {
                     (site, CStr::from_ptr(site.file).to_string_lossy())
                 };
                 // A GPU keeps locals in registers, where alignment means nothing.
-                let place = self.scene().inside(address)?;
-                let (line, alignment) = (site.line, 1 << site.alignment_log2);
-                Some(format!(
-                    "makes an access at {file}:{line} that must be aligned to {alignment} bytes, \
-                     at {place}"
-                ))
+                let scene = self.launch.scene(&self.variables);
+                let (object, alignment) = (scene.inside(address)?, 1 << site.alignment_log2);
+                let action = format!("makes an access that must be aligned to {alignment} bytes");
+                let fault = format!("{action}, at {}", object.place(address, alignment));
+                let line = SourceLine {
+                    file: file.into(),
+                    line: site.line,
+                    column: site.column,
+                    text: None,
+                };
+                let mut report = self.report(ReportKind::Misaligned, &fault, action, vec![line]);
+                report.memory = Some(object.memory(address, alignment));
+                Some(report)
             }
             Event::Step => {
                 // SAFETY: the caller's promise.
@@ -232,29 +227,14 @@ impl<'a> Watch<'a> {
             }
             Event::Allocated => {
                 // SAFETY: the block is new, and of this size.
-                unsafe { std::ptr::write_bytes(address as *mut u8, POISON, detail) };
-                HEAP.lock().insert(address, detail);
+                unsafe { add_to_heap(address, detail) };
                 None
             }
-            Event::Freed => (HEAP.lock().remove(&address).is_none())
-                .then(|| format!("frees {address:#x}, which is not a live block from malloc")),
-        }
-    }
-}
-
-/// The run of adjoining bytes of a region that holds an address.
-pub(super) fn row_at(region: &Region, address: usize) -> Option<Range<usize>> {
-    let mut rest = region.span.contains(&address).then(|| address - region.span.start)?;
-    let mut row_bytes = region.span.len();
-    for step in &region.steps {
-        rest -= (rest / step.pitch_bytes).min(step.count - 1) * step.pitch_bytes;
-        row_bytes -= (step.count - 1) * step.pitch_bytes;
-    }
-    match rest < row_bytes {
-        true => Some(address - rest..address - rest + row_bytes),
-        // Dimensions that interleave defeat the division.
-        false => {
-            region.overlaps(&Region::dense(address..address + 1)).then(|| address..address + 1)
+            Event::Freed => (!HEAP.remove(address)).then(|| {
+                let action = format!("frees {address:#x}");
+                let fault = format!("{action}, which is not a live block from malloc");
+                self.report(ReportKind::Failure, &fault, action, Vec::new())
+            }),
         }
     }
 }
@@ -278,11 +258,7 @@ pub(super) unsafe extern "C" fn notify(address: usize, detail: usize, event: Eve
         let Some(watch) = CURRENT.get().as_ref() else { return };
         match watch.judge(address, detail, event) {
             None => return,
-            Some(fault) => {
-                let Context { block, thread, .. } = *watch.context();
-                watch.verdict.replace(Some(format!("block {block:?}, thread {thread:?} {fault}")));
-                drop(fault);
-            }
+            report => drop(watch.verdict.replace(report)),
         }
         // The stack is abandoned, so nothing on it may own memory by now.
         (watch.context().fail)(watch.context.get(), Failure::Trap, c"".as_ptr(), c"".as_ptr(), 0);

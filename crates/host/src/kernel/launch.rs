@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use offhand_core::driver::LaunchRequest;
 use offhand_core::{Error, Result};
 use offhand_runtime::cpu;
+use offhand_warp::checking::Sites;
 use smallvec::SmallVec;
 
 use super::module::{Body, Kernel};
@@ -21,8 +22,8 @@ const WORTH_SHARING: Duration = Duration::from_micros(40);
 pub struct Launch {
     pub(super) code: Code,
     pub(super) grid: Grid,
-    was_long: &'static AtomicBool,
-    is_cooperative: bool,
+    pub(super) was_long: &'static AtomicBool,
+    pub(super) is_cooperative: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -32,12 +33,15 @@ pub(super) enum Code {
 }
 
 /// What a launch gives its kernel.
+#[derive(Clone)]
 pub(super) struct Grid {
     pub size: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
     pub arguments: SmallVec<[u8; 128]>,
     pub offsets: SmallVec<[u32; 16]>,
+    /// While a checked kernel runs in the warp form.
+    pub watch: Option<&'static warp::Watch<'static>>,
 }
 
 /// The blocks that no core has taken yet. They go in order, and none goes after a failure.
@@ -97,6 +101,7 @@ impl Launch {
             shared_bytes: request.shared_bytes,
             arguments: SmallVec::from_slice(request.arguments),
             offsets: SmallVec::from_slice(request.offsets),
+            watch: None,
         };
         Ok(Self { code, grid, was_long: &kernel.was_long, is_cooperative: false })
     }
@@ -107,15 +112,21 @@ impl Launch {
     }
 
     /// Runs the whole grid. After a failure, no more blocks start.
+    #[inline]
     pub fn run(&self) -> Result<()> {
+        self.run_with(&AtomicU64::default())
+    }
+
+    /// The blocks of a cooperative grid meet at `workspace`.
+    pub(super) fn run_with(&self, workspace: &AtomicU64) -> Result<()> {
         match (self.grid.size.map(u64::from).iter().product(), self.code) {
             (blocks, Code::Warp(code)) if code.polls() || self.is_cooperative => {
-                let workspace = self.is_cooperative.then(AtomicU64::default);
+                let workspace = self.is_cooperative.then_some(workspace);
                 // SAFETY: the promise that `new` was given.
-                let work = |blocks: &Blocks| unsafe {
-                    code.run_resident(&self.grid, blocks, workspace.as_ref())
-                };
-                Blocks::share(0..blocks, cpu::cores(), work)
+                let work =
+                    |blocks: &Blocks| unsafe { code.run_resident(&self.grid, blocks, workspace) };
+                let is_alone = self.sites().is_some_and(Sites::needs_one_core);
+                Blocks::share(0..blocks, if is_alone { 1 } else { cpu::cores() }, work)
             }
             (blocks, _) if blocks == 1 || cpu::cores() == 1 => self.run_blocks(0..blocks),
             (blocks, _) => self.run_timed(blocks),
@@ -157,7 +168,7 @@ impl Launch {
 
 /// The `[x, y, z]` of a linear index.
 #[inline]
-pub(super) fn position(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
+pub fn position(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
     let (x, y) = (u64::from(x), u64::from(y));
     if index < x {
         [index as u32, 0, 0]

@@ -19,15 +19,15 @@ use offhand_core::{Compiler, Form, Limits, Result, refuse};
 use once_cell::sync::OnceCell;
 
 pub use launch::Launch;
-pub(crate) use module::resident_blocks;
+pub(crate) use launch::position;
 pub use module::{form, function, load, prepare, unload, variable};
+pub(crate) use module::{load_checked, resident_blocks, why_plain};
 pub(crate) use plain::Failure;
 pub use plain::compiler as plain_compiler;
-pub(crate) use plain::{
-    Call, Context, Director, Event, Hooks, checking_compiler, dynamic_shared, step,
-};
+pub(crate) use plain::{Call, Context, Director, Event, Hooks, dynamic_shared, step};
 pub(crate) use tool::run as run_tool;
 pub use warp::Clang;
+pub(crate) use warp::Listing;
 
 const FIBERS_VARIABLE: &str = "OFFHAND_HOST_FIBERS";
 
@@ -50,7 +50,15 @@ pub fn compiler() -> Result<&'static dyn Compiler> {
     }
 }
 
-/// The form that source gets on the CPU outside checking mode, and why.
+/// The same for checking mode.
+pub(crate) fn checking_compiler() -> Result<&'static dyn Compiler> {
+    match chosen()? {
+        Ok(clang) => Ok(clang.for_checking()),
+        Err(_) => plain::checking_compiler(),
+    }
+}
+
+/// The form that source gets on the CPU, and why.
 ///
 /// ```
 /// println!("kernels get the {}", offhand_host::source_form()?);

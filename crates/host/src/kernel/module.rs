@@ -50,9 +50,22 @@ pub unsafe fn load(image: &[u8]) -> Result<RawModule> {
     let image = match image.starts_with(&object::elf::ELFMAG) {
         // SAFETY: the caller's promise.
         true => Image::Plain(unsafe { plain::Module::load(image) }?),
-        false => Image::Warp(warp::Module::load(image)?),
+        false => Image::Warp(warp::Module::load(image, false)?),
     };
-    Ok(RawModule(Box::into_raw(Box::new(Module { kernels: Mutex::default(), image })) as usize))
+    Ok(image.into_raw())
+}
+
+/// Loads PTX whose kernels run only as checked launches.
+pub fn load_checked(image: &[u8]) -> Result<RawModule> {
+    Ok(Image::Warp(warp::Module::load(image, true)?).into_raw())
+}
+
+impl Image {
+    fn into_raw(self) -> RawModule {
+        RawModule(
+            Box::into_raw(Box::new(Module { kernels: Mutex::default(), image: self })) as usize
+        )
+    }
 }
 
 /// Unloads a module.
@@ -128,10 +141,15 @@ pub unsafe fn form(function: RawFunction) -> Form {
     // SAFETY: the caller's promise.
     match &unsafe { Kernel::of(function) }.body {
         Body::Warp(kernel) => Form::Warp(kernel.clang().to_string()),
-        Body::Plain(_) => match super::source_form() {
-            Ok(plain @ Form::Plain(_)) => plain,
-            _ => Form::Plain("its image was compiled in that form".into()),
-        },
+        Body::Plain(_) => why_plain(),
+    }
+}
+
+/// The form of an image that is not PTX.
+pub fn why_plain() -> Form {
+    match super::source_form() {
+        Ok(plain @ Form::Plain(_)) => plain,
+        _ => Form::Plain("its image was compiled in that form".into()),
     }
 }
 

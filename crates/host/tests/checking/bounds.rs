@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use offhand_host::{Args, Buffer, Launch, Null, Untyped, pointer_info};
 
-use crate::{Bench, assert_says};
+use crate::{Bench, assert_says, is_plain};
 
 const SOURCE: &str = r#"
 __global__ void get(const int* x, int* out, int at) { *out = x[at]; }
@@ -22,7 +22,7 @@ __global__ void tiles(int* out, int first, int second) {
   left[first] = 1;
   right[second] = 2;
   __syncthreads();
-  *out = left[threadIdx.x] + right[threadIdx.x];
+  *out = left[63 - threadIdx.x] + right[threadIdx.x];
 }
 __global__ void dynamic(int* out, int at) {
   extern __shared__ int all[];
@@ -47,12 +47,16 @@ fn ints(len: usize) -> Buffer<i32> {
 fn a_report_names_the_kernel_block_thread_buffer_and_offset() {
     let mut x = ints(95);
     let sequence = pointer_info(x.as_ptr()).unwrap().sequence;
+    let (element, end) = match is_plain() {
+        true => ("", " (seed 1)"),
+        false => (" (x[95])", "\n --> kernel.cu:5\n5 | __global__ void unguarded(int* x) {"),
+    };
     let expected = format!(
         "unguarded: block [2, 0, 0], thread [31, 0, 0] writes 4 bytes out of bounds, at offset 380 \
-         of argument 0, which spans 380 bytes; that is offset 380 of buffer #{sequence}, of 380 \
-         bytes (seed 1)"
+         of argument 0{element}, which spans 380 bytes; that is offset 380 of buffer #{sequence}, of \
+         380 bytes{end}"
     );
-    assert_eq!(BENCH.report("unguarded", Launch::new(3, 32), (&mut x,)), Some(expected));
+    assert_says(BENCH.report("unguarded", Launch::new(3, 32), (&mut x,)), &expected);
 }
 
 #[test]
@@ -98,10 +102,15 @@ fn wide_loads_atomics_and_library_calls_are_checked() {
     assert_says(BENCH.report("wide", one(), (&x, Untyped(&mut out()), 8)), "out of bounds");
     assert_eq!(BENCH.report("skewed", one(), (&mut out(), 2)), None);
     let report = BENCH.report("skewed", one(), (&mut out(), 1));
-    assert_says(report, "kernel.cu:7 that must be aligned to 8 bytes, at offset 4 of argument 0");
-    assert_says(BENCH.report("move", one(), (&ints(8), &mut ints(9), 9)), "reads 36 bytes out of");
-    assert_says(BENCH.report("move", one(), (&ints(9), &mut ints(8), 9)), "writes 36 bytes out of");
-    assert_says(BENCH.report("clear", one(), (&mut ints(8), 9)), "writes 36 bytes out of");
+    assert_says(report.clone(), "must be aligned to 8 bytes, at offset 4 of argument 0");
+    assert_says(report, "kernel.cu:7");
+    for (report, action, argument) in [
+        (BENCH.report("move", one(), (&ints(8), &mut ints(9), 9)), "] reads", "of argument 0"),
+        (BENCH.report("move", one(), (&ints(9), &mut ints(8), 9)), "] writes", "of argument 1"),
+        (BENCH.report("clear", one(), (&mut ints(8), 9)), "] writes", "of argument 0"),
+    ] {
+        [action, "out of bounds", argument].iter().for_each(|it| assert_says(report.clone(), it));
+    }
     assert_says(BENCH.report("count", one(), (&mut ints(8), 8)), "4 bytes out of bounds");
 }
 

@@ -2,7 +2,7 @@
 
 use offhand_host::{Buffer, Launch, Untyped};
 
-use crate::Bench;
+use crate::{Bench, is_plain};
 
 const SOURCE: &str = r#"
 extern "C" void *malloc(size_t) noexcept, free(void*) noexcept;
@@ -56,12 +56,13 @@ fn locals_constants_variables_the_heap_printf_and_wide_loads_pass() {
     let expected: Vec<_> = (0..3 * 64).map(|index| value(index % 64)).collect();
     assert_eq!(bench.stream.download(&out).unwrap(), expected);
 
-    let x = bench.stream.upload(&[1, 2, 3, 4]).unwrap();
-    let halves = (x.slice(..2).unwrap(), x.slice(2..).unwrap(), Untyped(&mut out));
-    assert_eq!(bench.report("across", Launch::new(1, 1), halves), None);
-
     // The padding of a whole pitched buffer is its own, and a row's last vector may run into it.
     let mut image: Buffer<f32, 2> = bench.stream.pitched([2, 10]).unwrap();
     assert_eq!(image.pitches()[0], 256);
     assert_eq!(bench.report("rows", Launch::new(1, 2), (Untyped(&mut image),)), None);
+
+    let x = bench.stream.upload(&[1, 2, 3, 4]).unwrap();
+    let halves = (x.slice(..2).unwrap(), x.slice(2..).unwrap(), Untyped(&mut out));
+    // Only the warp form knows which argument a pointer was made from.
+    assert_eq!(bench.report("across", Launch::new(1, 1), halves).is_none(), is_plain());
 }

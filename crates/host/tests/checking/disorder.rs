@@ -1,10 +1,10 @@
-//! Poison, shuffled orders and late streams.
+//! Poison, late streams, and the plain form's shuffled orders.
 
 use std::sync::{LazyLock, mpsc};
 
 use offhand_host::{Allocation, Buffer, Launch, MemoryKind};
 
-use crate::{Bench, checked};
+use crate::{Bench, checked, is_for_plain_form};
 
 const SOURCE: &str = r#"
 __global__ void arrivals(int* next, int* order) {
@@ -26,6 +26,7 @@ __global__ void shift(int* out, int barrier) {
   out[t] = tile[t ? t - 1 : 0];
 }
 "#;
+const POISON: i32 = 0xfffb_ffa5_u32 as i32;
 const NAMES: &str = "arrivals stale shift";
 
 static BENCH: LazyLock<Bench> = LazyLock::new(|| Bench::new(3, SOURCE, NAMES));
@@ -46,24 +47,33 @@ fn unwritten_memory_is_poisoned_also_after_a_buffer_of_its_size_was_dropped() {
 
 #[test]
 fn each_block_finds_shared_memory_poisoned() {
+    if !is_for_plain_form() {
+        return;
+    }
     let mut out: Buffer<i32> = BENCH.stream.zeros(8).unwrap();
     assert_eq!(BENCH.report("stale", Launch::new(4, 2).shared_bytes(8), (&mut out,)), None);
-    assert_eq!(BENCH.stream.download(&out).unwrap(), [-1; 8]);
+    assert_eq!(BENCH.stream.download(&out).unwrap(), [POISON; 8]);
 }
 
 #[test]
 fn a_missing_barrier_that_rising_order_would_hide_gives_a_wrong_result() {
+    if !is_for_plain_form() {
+        return;
+    }
     let run = |barrier: i32| {
         let mut out: Buffer<i32> = BENCH.stream.zeros(64).unwrap();
         assert_eq!(BENCH.report("shift", Launch::new(1, 64), (&mut out, barrier)), None);
         BENCH.stream.download(&out).unwrap()
     };
-    assert!(!run(1).contains(&-1));
-    assert!(run(0).contains(&-1));
+    assert!(!run(1).contains(&POISON));
+    assert!(run(0).contains(&POISON));
 }
 
 #[test]
 fn the_seed_decides_the_order_of_blocks_and_threads() {
+    if !is_for_plain_form() {
+        return;
+    }
     let orders = |seed| {
         let bench = Bench::new(seed, SOURCE, NAMES);
         [(); 2].map(|()| {

@@ -7,7 +7,33 @@ mod disorder;
 mod process;
 mod simulation;
 
-use offhand_host::{Arguments, Device, ErrorKind, Kernel, Launch, Simulation, Stream};
+use std::process::Command;
+
+use offhand_host::{Arguments, Device, ErrorKind, Form, Kernel, Launch, Simulation, Stream};
+
+fn is_plain() -> bool {
+    matches!(offhand_host::source_form().unwrap(), Form::Plain(_))
+}
+
+/// Says whether this process has the plain form. If not, it runs some tests in one that has.
+fn in_plain_form(tests: &[&str]) -> bool {
+    if !is_plain() {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        let output = command.args(tests).env("OFFHAND_HOST_FIBERS", "1").output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    }
+    is_plain()
+}
+
+/// The same for the calling test.
+fn is_for_plain_form() -> bool {
+    in_plain_form(&[std::thread::current().name().unwrap(), "--exact"])
+}
+
+#[test]
+fn the_plain_form_has_the_same_bounds() {
+    in_plain_form(&["bounds::", "correct::"]);
+}
 
 fn checked(seed: u64) -> Device {
     Simulation::new(1).checked(seed).build().unwrap().remove(0)

@@ -31,12 +31,14 @@ fn the_printed_seed_replays_a_report_that_the_program_ignores() {
         unsafe { stream.launch(&kernel, Launch::new(5000, 1000), (&mut x,)) }.unwrap();
         _ = stream.synchronize();
     };
-    let Some(first) = stderr_of(&[("OFFHAND_CHECK", "1")], body) else { return };
+    let [on, plain] = [("OFFHAND_CHECK", "1"), ("OFFHAND_HOST_FIBERS", "1")];
+    let Some(first) = stderr_of(&[on, plain], body) else { return };
+    assert_eq!(first.matches("races, unwritten values and masks need clang").count(), 1, "{first}");
     assert!(first.contains("offhand: spill: block ["), "{first}");
     let seed = first.lines().next().unwrap().split_once("OFFHAND_CHECK_SEED=").unwrap().1;
-    let replay = stderr_of(&[("OFFHAND_CHECK", "1"), ("OFFHAND_CHECK_SEED", seed)], body);
+    let replay = stderr_of(&[on, plain, ("OFFHAND_CHECK_SEED", seed)], body);
     assert_eq!(replay.unwrap(), first);
-    assert_ne!(stderr_of(&[("OFFHAND_CHECK", "1")], body).unwrap(), first);
+    assert_ne!(stderr_of(&[on, plain], body).unwrap(), first);
 }
 
 #[test]

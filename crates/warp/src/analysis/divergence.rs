@@ -123,7 +123,7 @@ impl Divergence {
 pub fn varies(inst: &Inst, result: usize, is_varying: impl Fn(Value) -> bool) -> bool {
     match inst.op {
         Op::Input(Input::Lane) | Op::Spread(_) | Op::Guess(_) => true,
-        Op::Atomic(..) | Op::Service(_) | Op::Products(_) => true,
+        Op::Atomic(..) | Op::Service(_) | Op::Products(_) | Op::Probe(_) => true,
         Op::Exchange(_) => result > 0,
         Op::Ballot => false,
         Op::Permute | Op::Fold(_) => is_varying(inst.args[1]),

@@ -253,7 +253,7 @@ impl Emitter<'_> {
             Op::Load(space, _) | Op::Store(space, _) | Op::Atomic(space, _) => {
                 space == Space::Shared
             }
-            op => matches!(op, Op::Input(Input::SharedBase) | Op::Service(_)),
+            op => matches!(op, Op::Input(Input::SharedBase) | Op::Service(_) | Op::Probe(_)),
         })
     }
 

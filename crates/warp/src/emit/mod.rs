@@ -8,6 +8,7 @@ mod library;
 mod memory;
 mod pieces;
 mod prefetch;
+mod probes;
 mod scattered;
 mod stops;
 mod stretch;
@@ -65,6 +66,8 @@ struct Emitter<'a> {
     is_whole: bool,
     /// The guards that are known to hold, in order.
     holding: Vec<Value>,
+    /// In a checked kernel, the lanes that the latest probe has kept from their access.
+    refused: Option<Variable>,
 }
 
 pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Result<String> {
@@ -81,7 +84,9 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
         format_args!("constant [{} x i32] [{}], align 4", table.len(), table.join(", ")),
     );
     let (parameters, outer) = w.start_function(&[POINTER]);
+    let is_checked = function.insts().any(|inst| matches!(inst.op, Op::Probe(_)));
     let mut emitter = Emitter {
+        refused: is_checked.then(|| w.variable(int(width))),
         frame: Frame::new(&mut w, parameters[0].clone()),
         masks: function.blocks.iter().map(|_| w.variable(int(width))).collect(),
         w,
@@ -96,7 +101,7 @@ pub fn module(Kernel { function, flow, groups }: &Kernel, target: Target) -> Res
         meeting_places: &function.block_ids().flat_map(|it| lanes.waiting(it)).copied().collect(),
         ahead: prefetch::plan(function, flow, *groups, waits.count() > 0),
         last_uses: values::last_uses(function, &deferred),
-        spare_copies: stretch::SPARE_COPIES,
+        spare_copies: if is_checked { 0 } else { stretch::SPARE_COPIES },
         holding: Vec::new(),
         horizon: usize::MAX,
         parameters: HashMap::new(),
@@ -123,6 +128,10 @@ impl Emitter<'_> {
     fn inst(&mut self, inst: &Inst) {
         let term = match inst.op {
             _ if self.deferred.defers(inst) => return,
+            Op::Probe(site) => return self.probe(inst, site),
+            Op::Load(..) | Op::Store(..) | Op::Atomic(..) if let Some(refused) = &self.refused => {
+                return self.unless_refused(inst, refused.clone());
+            }
             Op::Load(space, order) | Op::Store(space, order) => {
                 return self.access(inst, space, order);
             }

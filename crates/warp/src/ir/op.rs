@@ -86,7 +86,14 @@ pub enum Op {
     /// and matches as for [`Op::Call`], the thread traps.
     CallIndirect,
 
+    /// `(address)`. The same, which is that of this variable of a checked kernel.
+    Object(u32),
+    /// What lowering tells the pass that instruments a checked kernel.
+    Note(Note),
+
     // Only passes write the rest.
+    /// `(predicate, arguments...)`. Calls the monitor with this site, for the lanes where it holds.
+    Probe(u32),
     /// `(bases...)`. The lanes are cut into one equal segment for each uniform base. Each has its
     /// segment's base, plus its own number in this pattern of the function.
     Spread(u32),
@@ -111,7 +118,7 @@ impl Op {
             self,
             Const(_) | Copy | Unary(_) | Binary(_) | Compare(_) | Select | Fma | Rounded(..)
         ) || matches!(self, Convert(_) | Part(_) | Join | Library(_) | Input(_) | Argument { .. })
-            || matches!(self, Spread(_) | Guess(_) | Agreed | Indexed(_))
+            || matches!(self, Spread(_) | Guess(_) | Agreed | Indexed(_) | Object(_))
     }
 
     /// Whether it must run even if nothing reads its results.
@@ -123,6 +130,18 @@ impl Op {
                 Load(_, Order::Plain) | Permute | Ballot | Fold(_) | Products(_) | ActiveMask
             )
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Note {
+    /// The next effect belongs to this place in the PTX.
+    At(u32),
+    /// `(value)`. It decides what the thread does.
+    Decides,
+    /// `(address, bytes)`, giving the address. It is the generic one of a local variable.
+    Local,
+    /// `(value, predicate)`, giving the value. It means nothing where the predicate holds.
+    Undefined(crate::checking::sites::Undefined),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

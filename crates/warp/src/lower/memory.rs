@@ -73,13 +73,14 @@ impl<'a> Step<'a> {
 
     pub fn place_of(&self, named: Named) -> Lowered<Place<'a>> {
         let code = self.code;
-        Ok(match named.home {
+        let Place { space, address } = match named.home {
             Home::Registers => return Err(format!("{:.200} has no address", named.variable.name)),
             Home::Argument(index) => Place::generic(code.input(Input::ArgumentAddress(index))),
             Home::Global(offset) => Place::generic(code.input(Input::VariablesBase)).plus(offset),
             Home::Local(at) => Place { space: Space::Local, address: self.frame.local_address(at) },
             Home::Shared(at) => Place { space: Space::Shared, address: code.word(at.into()) },
-        })
+        };
+        Ok(Place { space, address: self.noted_address(named, address) })
     }
 
     /// The name and the offset in `[name+offset]` or `name[index]`.

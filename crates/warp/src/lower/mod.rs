@@ -14,6 +14,7 @@ mod integer;
 mod math;
 mod memory;
 mod names;
+mod notes;
 mod reach;
 mod rounding;
 mod special;
@@ -34,6 +35,7 @@ pub use reach::SharedMemory;
 use reach::{Declared, Reach};
 use step::{Lowered, Step};
 
+use crate::checking::Sites;
 use crate::ptx::{Instruction, Module, Space, Symbol};
 use crate::{Variables, ir};
 
@@ -46,25 +48,48 @@ struct Kernel<'a> {
     tags: RefCell<HashMap<String, u32>>,
     /// The size of the functions that have been lowered.
     size: Cell<usize>,
+    /// If the kernel is checked.
+    sites: Option<RefCell<Sites>>,
 }
 
 /// A kernel, and then the functions that it can call.
 pub fn lower(module: &Module, kernel: &str) -> Result<Vec<ir::Function>> {
-    if let Some(line) = module.unprocessed_line {
-        refuse!(Unsupported, "line {line}: the PTX needs C's preprocessor; run that on it first");
-    }
-    if let Some(entry) = module.kernel(kernel)
-        && entry.required_cluster.is_some_and(|blocks| blocks != [1; 3])
-    {
-        let line = entry.line;
-        refuse!(Unsupported, "line {line}: {kernel} needs clusters of blocks, which the CPU lacks");
-    }
-    let (reach, variables) = (Reach::of(module, kernel)?, Variables::of(module)?);
-    let kernel = Kernel { module, reach, variables, tags: Default::default(), size: 0.into() };
-    (0..kernel.reach.bodies.len()).map(|place| function::lower(&kernel, place)).collect()
+    Kernel::of(module, kernel)?.functions()
+}
+
+/// The same, with [`notes`] for checking mode.
+pub fn with_notes(module: &Module, name: &str) -> Result<(Vec<ir::Function>, Sites)> {
+    let mut kernel = Kernel::of(module, name)?;
+    let sites = notes::start(module, &kernel.variables, name, kernel.reach.shared.dynamic_offset);
+    kernel.sites = Some(sites.into());
+    Ok((kernel.functions()?, kernel.sites.take().unwrap_or_default().into_inner()))
 }
 
 impl<'a> Kernel<'a> {
+    fn of(module: &'a Module, name: &str) -> Result<Self> {
+        if let Some(line) = module.unprocessed_line {
+            refuse!(
+                Unsupported,
+                "line {line}: the PTX needs C's preprocessor; run that on it first"
+            );
+        }
+        if let Some(entry) = module.kernel(name)
+            && entry.required_cluster.is_some_and(|blocks| blocks != [1; 3])
+        {
+            let line = entry.line;
+            refuse!(
+                Unsupported,
+                "line {line}: {name} needs clusters of blocks, which the CPU lacks"
+            );
+        }
+        let (reach, variables) = (Reach::of(module, name)?, Variables::of(module)?);
+        Ok(Self { module, reach, variables, tags: Default::default(), size: 0.into(), sites: None })
+    }
+
+    fn functions(&self) -> Result<Vec<ir::Function>> {
+        (0..self.reach.bodies.len()).map(|place| function::lower(self, place)).collect()
+    }
+
     /// A variable outside any function.
     fn variable(&self, name: &str) -> Lowered<Named<'a>> {
         let Some(Symbol::Variable(index)) = self.module.symbol(name) else {
@@ -157,6 +182,10 @@ fn action(instruction: &Instruction) -> Option<Meaning> {
 
 fn instruction(step: &Step) -> Lowered {
     let guard = step.instruction.guard.as_ref().map(|it| step.value(it, step::PRED)).transpose()?;
+    notes::around(step, guard, || guarded(step, guard))
+}
+
+fn guarded<'a>(step: &Step<'a>, guard: Option<code::Bits<'a>>) -> Lowered {
     if let Some(meaning) = computation(step.instruction) {
         return meaning(step).and_then(|()| step.finish(guard));
     }

@@ -25,7 +25,7 @@ impl Groups {
     /// Wide groups hide latency and share the scalar work, until their values outgrow the registers.
     pub fn choose(function: &Function, block: Option<[u32; 3]>, target: Target) -> Self {
         let needs_warps = function.insts().any(|inst| match inst.op {
-            Op::Exchange(_) | Op::ActiveMask | Op::Arrive => true,
+            Op::Exchange(_) | Op::ActiveMask | Op::Arrive | Op::Probe(_) => true,
             Op::Barrier => !inst.args.is_empty(),
             // Old kernels count on a warp's volatile accesses being in step.
             Op::Load(_, order) | Op::Store(_, order) => order == Order::Volatile,

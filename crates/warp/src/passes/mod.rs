@@ -32,12 +32,23 @@ pub struct Kernel {
 
 /// The passes, in order. The kernel is the first of `functions`.
 pub fn run(functions: Vec<Function>, block: Option<[u32; 3]>, target: Target) -> Result<Kernel> {
+    run_with(functions, block, target, |_, _| ())
+}
+
+/// The same, with one more pass as soon as the kernel is in SSA form.
+pub fn run_with(
+    functions: Vec<Function>,
+    block: Option<[u32; 3]>,
+    target: Target,
+    more: impl FnOnce(&mut Function, &Flow),
+) -> Result<Kernel> {
     let mut function = calls::flatten(functions)?;
     order::arrange(&mut function)?;
     // From here on, blocks and edges stay as they are.
     let flow = Flow::of(&function)?;
     ssa::construct(&mut function, &flow)?;
     editor::simplify(&mut function, &flow);
+    more(&mut function, &flow);
 
     let groups = Groups::choose(&function, block, target);
     let trial = for_groups(function.clone(), &flow, groups)?;

@@ -1,6 +1,8 @@
 //! The statements of a function. Any instruction is read; none is understood here.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 
 use offhand_core::{Error, Result};
 
@@ -27,12 +29,24 @@ pub enum Statement<'a> {
 }
 
 /// A place in the source that the PTX was compiled from, as `.loc` gives it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
     /// An index for [`Module::file`].
     pub file: u32,
     /// A line of that file.
     pub line: u32,
+    /// A column of that line, or 0.
+    pub column: u32,
+}
+
+/// What the directives so far say of the next instruction.
+#[derive(Default)]
+struct Origin<'a> {
+    location: Option<Location>,
+    callers: Arc<[Location]>,
+    /// The callers that each location had when it was last given.
+    known: HashMap<Location, Arc<[Location]>>,
+    pragma: Option<&'a str>,
 }
 
 /// `@guard name.modifiers operands;`.
@@ -50,6 +64,10 @@ pub struct Instruction<'a> {
     pub line: u32,
     /// What it was compiled from.
     pub location: Option<Location>,
+    /// The calls that that was inlined at, the innermost first.
+    pub callers: Arc<[Location]>,
+    /// A pragma of ours that comes straight before it.
+    pub pragma: Option<&'a str>,
 }
 
 impl fmt::Display for Instruction<'_> {
@@ -105,7 +123,7 @@ impl Module {
     pub fn body(&self, function: &Function) -> Result<Vec<Statement<'_>>> {
         let Some(span) = function.body else { return Ok(Vec::new()) };
         let mut tokens = Tokens::within(&self.text, span)?;
-        let (mut statements, mut location, mut depth) = (Vec::new(), None, 0);
+        let (mut statements, mut origin, mut depth) = (Vec::new(), Origin::default(), 0);
         loop {
             match tokens.token {
                 _ if statements.len() > MOST_STATEMENTS => {
@@ -126,15 +144,22 @@ impl Module {
                     }
                 }
                 Token::Mark(b';') => _ = tokens.next()?,
-                Token::Dotted("loc") => location = Some(tokens.location()?),
+                Token::Dotted("loc") => tokens.origin(&mut origin)?,
                 Token::Dotted("file") => _ = tokens.file()?,
-                Token::Dotted("pragma") => tokens.skip_statement()?,
+                Token::Dotted("pragma") => {
+                    tokens.next()?;
+                    origin.pragma = match tokens.token {
+                        Token::Text(text) if text.starts_with("offhand ") => Some(text),
+                        _ => None,
+                    };
+                    tokens.skip_statement()?;
+                }
                 Token::Dotted(_) => {
                     let is_extern = tokens.eat_token(Token::Dotted("extern"))?;
                     let variables = tokens.variables(is_extern)?;
                     statements.extend(variables.into_iter().map(Statement::Variable));
                 }
-                _ => statements.extend(tokens.statement(location)?),
+                _ => statements.extend(tokens.statement(&mut origin)?),
             }
         }
     }
@@ -142,21 +167,29 @@ impl Module {
 
 impl<'a> Tokens<'a> {
     fn location(&mut self) -> Result<Location> {
+        let (file, line) = (self.count()?, self.count()?);
+        let column = if let Token::Number(_) = self.token { self.count()? } else { 0 };
+        Ok(Location { file, line, column })
+    }
+
+    /// Reads `.loc 1 2 3`, which `, function_name label, inlined_at 1 2 3` may follow.
+    fn origin(&mut self, origin: &mut Origin) -> Result<()> {
         self.next()?;
-        let location = Location { file: self.count()?, line: self.count()? };
-        // The column, and then `, function_name label, inlined_at 1 2 3`.
-        loop {
-            while let Token::Number(_) = self.token {
-                self.next()?;
-            }
-            if !self.eat(b',')? {
-                return Ok(location);
-            }
+        let location = self.location()?;
+        (origin.location, origin.callers) = (Some(location), Arc::default());
+        while self.eat(b',')? {
             if self.name()? == "function_name" {
                 self.next()?;
                 self.offset()?;
+            } else {
+                let call = self.location()?;
+                let outer =
+                    origin.known.get(&call).into_iter().flat_map(|it| &**it).take(MOST_DEPTH);
+                origin.callers = [&call].into_iter().chain(outer).copied().collect();
             }
         }
+        origin.known.insert(location, origin.callers.clone());
+        Ok(())
     }
 
     pub(super) fn skip_statement(&mut self) -> Result<()> {
@@ -167,7 +200,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// An instruction, or what starts with a label. A call's prototype and targets give nothing.
-    fn statement(&mut self, location: Option<Location>) -> Result<Option<Statement<'a>>> {
+    fn statement(&mut self, origin: &mut Origin<'a>) -> Result<Option<Statement<'a>>> {
         let line = self.line;
         let guard = match self.eat(b'@')? {
             true if self.eat(b'!')? => Some(Operand::Not(self.name()?)),
@@ -194,7 +227,9 @@ impl<'a> Tokens<'a> {
             modifiers: Vec::new(),
             operands: Vec::new(),
             line,
-            location,
+            location: origin.location,
+            callers: origin.callers.clone(),
+            pragma: origin.pragma.take(),
         };
         while let Some(modifier) = self.dotted()? {
             instruction.modifiers.push(modifier);

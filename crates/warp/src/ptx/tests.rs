@@ -46,7 +46,7 @@ fn any_instruction_is_read() {
     let [first, call] = &instructions(&module).unwrap()[..] else { panic!("not two") };
     assert_eq!((first.to_string(), first.line), ("new.L2::128B.1d".into(), 5));
     assert_eq!(first.guard, Some(Not("%p")));
-    assert_eq!(first.location, Some(Location { file: 1, line: 7 }));
+    assert_eq!(first.location, Some(Location { file: 1, line: 7, column: 3 }));
     let expected = [
         Pair("a", "b"),
         Vector(vec![Part("%tid", "x"), Name("_")]),

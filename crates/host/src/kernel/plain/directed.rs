@@ -20,7 +20,9 @@ pub struct Director {
 
 impl Launch {
     fn plain(&self) -> &Kernel {
-        let Code::Plain(kernel) = self.code else { unreachable!("checking mode loads no PTX") };
+        let Code::Plain(kernel) = self.code else {
+            unreachable!("only the plain form is directed")
+        };
         kernel
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use offhand_compile::cache;
 use offhand_core::{Error, Result};
+use offhand_warp::checking::{self, Sites};
 
 use super::{Clang, Module};
 use crate::kernel::tool::{self, Folder};
@@ -20,8 +21,30 @@ const MOST_SCHEDULED_BYTES: usize = 1 << 20;
 
 /// The object of a kernel, for blocks of one shape or of any.
 pub fn object(module: &Module, kernel: &str, block: Option<[u32; 3]>) -> Result<Vec<u8>> {
+    let generate =
+        || offhand_warp::compile(&module.ptx, kernel, block, module.clang.processor.target);
+    cached(module, kernel, block, false, generate)
+}
+
+/// The same with probes. The cache has only the object, so the code is always generated.
+pub fn checked_object(
+    module: &Module,
+    kernel: &str,
+    block: Option<[u32; 3]>,
+) -> Result<(Vec<u8>, Sites)> {
+    let (code, sites) =
+        checking::compile(&module.ptx, kernel, block, module.clang.processor.target)?;
+    Ok((cached(module, kernel, block, true, || Ok(code))?, sites))
+}
+
+fn cached(
+    module: &Module,
+    kernel: &str,
+    block: Option<[u32; 3]>,
+    is_checked: bool,
+    generate: impl FnOnce() -> Result<String>,
+) -> Result<Vec<u8>> {
     let clang = module.clang;
-    let generate = || offhand_warp::compile(&module.ptx, kernel, block, clang.processor.target);
     if is_dumping() {
         let shape = block.map_or("any".into(), |[x, y, z]| format!("{x}x{y}x{z}"));
         let stem = format!("{:032x}-{kernel:.NAME_CHARACTERS$}-{shape}", module.hash);
@@ -30,7 +53,7 @@ pub fn object(module: &Module, kernel: &str, block: Option<[u32; 3]>) -> Result<
         let object = clang.link(&code, kernel)?;
         return dump(&format!("{stem}.so"), &object).map(|()| object);
     }
-    let key = (&clang.identity, offhand_warp::SOURCES, module.hash, kernel, block);
+    let key = (&clang.identity, offhand_warp::SOURCES, module.hash, kernel, block, is_checked);
     cache::remember(key, || clang.link(&generate()?, kernel))
 }
 

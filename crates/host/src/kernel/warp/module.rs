@@ -23,10 +23,12 @@ pub struct Module {
     pub(super) hash: u128,
     variables: Variables,
     memory: Mapping,
+    /// Whether its kernels get probes.
+    is_checked: bool,
 }
 
 impl Module {
-    pub fn load(image: &[u8]) -> Result<Self> {
+    pub fn load(image: &[u8], is_checked: bool) -> Result<Self> {
         let clang = match Clang::find()? {
             Ok(clang) => clang,
             Err(why) => refuse!(Unsupported, "the CPU needs clang to run PTX, and {why}"),
@@ -34,7 +36,7 @@ impl Module {
         let ptx = ptx::Module::parse(&String::from_utf8_lossy(image))?;
         let variables = Variables::of(&ptx)?;
         let memory = Mapping::new(variables.bytes() + variables.alignment(), "variables")?;
-        let module = Self { clang, ptx, hash: xxh3_128(image), variables, memory };
+        let module = Self { clang, ptx, hash: xxh3_128(image), variables, memory, is_checked };
         // SAFETY: the mapping has room for the aligned region, and nothing else knows of it yet.
         let region =
             unsafe { std::slice::from_raw_parts_mut(module.region(), module.variables.bytes()) };
@@ -102,8 +104,13 @@ impl Kernel<'_> {
 
     #[cold]
     fn compile(&self, block: Option<[u32; 3]>) -> Result<Code> {
-        let object = build::object(self.module, self.name, block)?;
+        let (object, sites) = match self.module.is_checked {
+            true => {
+                build::checked_object(self.module, self.name, block).map(|it| (it.0, Some(it.1)))?
+            }
+            false => (build::object(self.module, self.name, block)?, None),
+        };
         // SAFETY: that is how the object was built.
-        unsafe { Code::load(&object, self.module.region(), self.dynamic_offset) }
+        unsafe { Code::load(&object, self.module.region(), self.dynamic_offset, sites) }
     }
 }

@@ -11,9 +11,11 @@ use libloading::os::unix::Library;
 use offhand_core::{Error, ErrorKind, Result};
 use offhand_runtime::cpu;
 use offhand_warp::abi::{self, Status};
+use offhand_warp::checking::Sites;
 use offhand_warp::{Plan, Progress};
 
 use super::service::Core;
+use super::watch::Watcher;
 use crate::kernel::launch::{Blocks, Grid, position};
 use crate::kernel::library::{self, unloadable};
 use crate::kernel::mapping::Mapping;
@@ -30,8 +32,10 @@ const COURTESY: Duration = Duration::from_millis(1);
 pub struct Code {
     entry: abi::Entry,
     plan: Plan,
-    variables: usize,
-    dynamic_offset: usize,
+    pub(super) variables: usize,
+    pub(super) dynamic_offset: usize,
+    /// If it is checked.
+    pub(super) sites: Option<Sites>,
     _library: Library,
 }
 
@@ -42,6 +46,7 @@ struct Turn {
     is_resuming: bool,
     /// The address of the words that a cooperative grid meets at, or 0.
     grid_workspace: usize,
+    watcher: Option<Box<Watcher>>,
 }
 
 thread_local!(static SPARE: Cell<Option<Mapping>> = const { Cell::new(None) });
@@ -55,6 +60,7 @@ impl Code {
         object: &[u8],
         variables: *mut u8,
         dynamic_offset: usize,
+        sites: Option<Sites>,
     ) -> Result<Self> {
         // SAFETY: such an object has no initialisers.
         let library = unsafe { library::open(object) }?;
@@ -64,7 +70,14 @@ impl Code {
             let entry = *library.get::<abi::Entry>(abi::ENTRY).map_err(unloadable)?;
             (entry, Plan::read(std::slice::from_raw_parts(table, *table as usize)))
         };
-        Ok(Self { entry, plan, variables: variables as usize, dynamic_offset, _library: library })
+        Ok(Self {
+            entry,
+            plan,
+            variables: variables as usize,
+            dynamic_offset,
+            sites,
+            _library: library,
+        })
     }
 
     /// Whether a block may wait for another, so that only [`run_resident`](Self::run_resident) is
@@ -148,7 +161,13 @@ impl Code {
             Some(spare) if spare.bytes() >= bytes => spare,
             _ => Mapping::new(bytes.next_power_of_two(), "a block's threads")?,
         };
-        Ok(Turn { blocks, workspace, is_resuming: false, grid_workspace: 0 })
+        Ok(Turn {
+            blocks,
+            workspace,
+            is_resuming: false,
+            grid_workspace: 0,
+            watcher: grid.watch.map(|it| it.watcher()),
+        })
     }
 
     /// Runs until the blocks have ended, which gives true, or one can only poll.
@@ -159,6 +178,7 @@ impl Code {
         let shared = start.wrapping_add(SLACK_BYTES);
         let mut core = Core::new(grid, &turn.blocks, self.variables as *mut u8, shared, state);
         core.grid_workspace = turn.grid_workspace;
+        turn.watcher.iter_mut().for_each(|watcher| watcher.attach(&mut core));
         loop {
             core.context.is_resuming = turn.is_resuming.into();
             // SAFETY: the caller's promise, and the context is as `abi` says.
@@ -175,21 +195,25 @@ impl Code {
             match self.plan.advance(words) {
                 Ok(Progress::Released) => {}
                 Ok(Progress::Polling) => return Ok(false),
-                Err(error) => return Err(stuck(position(turn.blocks.start, grid.size), &error)),
+                Err(error) => return Err(turn.stuck(grid, &error)),
             }
         }
     }
 }
 
-#[cold]
-fn stuck(block: [u32; 3], cause: &Error) -> Error {
-    let message = format!("threads are stuck in block {block:?}: {}", cause.message());
-    Error::new(ErrorKind::KernelFailed, message)
-}
-
 impl Turn {
+    /// A monitor reports it with its lines, and then the error says nothing.
+    #[cold]
+    fn stuck(&mut self, grid: &Grid, cause: &Error) -> Error {
+        let block = position(self.blocks.start, grid.size);
+        let mut message = format!("threads are stuck in block {block:?}: {}", cause.message());
+        self.watcher.iter_mut().for_each(|watcher| watcher.stick(&std::mem::take(&mut message)));
+        Error::new(ErrorKind::KernelFailed, message)
+    }
+
     #[inline]
     fn end(self) {
+        self.watcher.into_iter().for_each(|watcher| watcher.end());
         if self.workspace.bytes() <= MOST_KEPT_BYTES {
             _ = SPARE.try_with(|spare| spare.set(Some(self.workspace)));
         }

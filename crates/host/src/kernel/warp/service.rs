@@ -10,6 +10,8 @@ use offhand_warp::abi::{Context, Service};
 use once_cell::sync::Lazy;
 
 use super::print;
+use super::watch::{Watcher, probe};
+use crate::check;
 use crate::kernel::launch::{Grid, position};
 use crate::kernel::library;
 
@@ -19,6 +21,8 @@ pub struct Core {
     pub context: Context,
     /// What [`Service::GridWorkspace`] gives.
     pub grid_workspace: usize,
+    /// Null unless the kernel is checked.
+    pub watcher: *mut Watcher,
     has_printed: bool,
     failure: Option<String>,
 }
@@ -45,14 +49,23 @@ impl Core {
             shared,
             state,
             service,
+            probe,
         };
-        Self { context, grid_workspace: 0, has_printed: false, failure: None }
+        Self {
+            context,
+            grid_workspace: 0,
+            watcher: std::ptr::null_mut(),
+            has_printed: false,
+            failure: None,
+        }
     }
 
     /// The error of a call that has failed.
     #[cold]
     pub fn failure(&mut self) -> Error {
-        Error::new(ErrorKind::KernelFailed, self.failure.take().unwrap_or_default())
+        // SAFETY: a watcher outlives the calls that it watches.
+        let excuse = || Some(unsafe { self.watcher.as_ref() }?.excuse()?.into());
+        Error::new(ErrorKind::KernelFailed, self.failure.take().or_else(excuse).unwrap_or_default())
     }
 }
 
@@ -85,9 +98,17 @@ unsafe extern "C" fn service(
                 (*core).has_printed = true;
                 return print::print(first as *const c_char, second as *const u8) as u64;
             }
-            Service::Allocate => return libc::malloc(first as usize) as u64,
+            Service::Allocate => {
+                let block = libc::malloc(first as usize);
+                if !block.is_null() && !(*core).watcher.is_null() {
+                    check::add_to_heap(block.addr(), first as usize);
+                }
+                return block as u64;
+            }
             Service::Free => {
-                libc::free(first as *mut _);
+                if (*core).watcher.as_ref().is_none_or(|watcher| watcher.free(first)) {
+                    libc::free(first as *mut _);
+                }
                 return 0;
             }
             Service::Clock => return EPOCH.elapsed().as_nanos() as u64,

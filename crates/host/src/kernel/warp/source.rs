@@ -83,11 +83,14 @@ impl Probe {
 }
 
 impl Clang {
-    fn to_ptx(&self, folder: &Folder) -> Command {
-        let mut command = front_end(self.command(), folder);
-        command.args(LANGUAGE_FLAGS.split_whitespace());
+    pub(super) fn llvm_flags(&self) -> impl Iterator<Item = &'static str> {
         let atomics = self.probe.takes_float_atomics_flag.then_some(FLOAT_ATOMICS_FLAG);
-        command.args(LLVM_FLAGS.into_iter().chain(atomics).flat_map(|flag| ["-mllvm", flag]));
+        LLVM_FLAGS.into_iter().chain(atomics).flat_map(|flag| ["-mllvm", flag])
+    }
+
+    pub(super) fn to_ptx(&self, folder: &Folder) -> Command {
+        let mut command = front_end(self.command(), folder);
+        command.args(LANGUAGE_FLAGS.split_whitespace()).args(self.llvm_flags());
         // Lanes pass variables that they never set to a shuffle, which reads another lane's.
         command.arg("-Xclang").arg(match self.probe.version {
             14 => "-disable-noundef-analysis",
@@ -105,18 +108,28 @@ impl Compiler for Clang {
     fn compile(&self, request: &CompileRequest<'_>) -> Result<Compiled> {
         let folder = Folder::new()?;
         let mut command = self.to_ptx(&folder);
-        folder.stage(&mut command, request, &[PRELUDE], entry)?;
-        let ptx = tool::run(&mut command)?;
-        let (image, lowered_names) =
-            take_names(&String::from_utf8_lossy(&ptx), request.name_expressions.len())?;
-        let grid_waiters = offhand_compile::image::grid_waiters(image.as_bytes())?;
-        Ok(Compiled {
-            image: image.into(),
-            lowered_names,
-            grid_waiters,
-            make_rule: folder.make_rule(),
-        })
+        stage(&folder, &mut command, request)?;
+        compiled(&String::from_utf8_lossy(&tool::run(&mut command)?), request, &folder)
     }
+}
+
+pub(super) fn stage(
+    folder: &Folder,
+    command: &mut Command,
+    request: &CompileRequest<'_>,
+) -> Result<()> {
+    folder.stage(command, request, &[PRELUDE], entry)
+}
+
+/// Takes the PTX of a request that was staged.
+pub(super) fn compiled(
+    ptx: &str,
+    request: &CompileRequest<'_>,
+    folder: &Folder,
+) -> Result<Compiled> {
+    let (image, lowered_names) = take_names(ptx, request.name_expressions.len())?;
+    let grid_waiters = offhand_compile::image::grid_waiters(image.as_bytes())?;
+    Ok(Compiled { image: image.into(), lowered_names, grid_waiters, make_rule: folder.make_rule() })
 }
 
 /// It uses no macro, since the file may have defined `__device__` as nothing.

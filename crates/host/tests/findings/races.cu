@@ -1,0 +1,96 @@
+__global__ void lanes_add_with_no_atomic(PARAMETERS) {
+  y[blockIdx.x] += 1;  // race
+}
+
+__global__ void blocks_add_with_no_atomic(PARAMETERS) {
+  if (T == 0) y[0] += 1;  // race
+}
+
+__global__ void a_block_reads_what_the_next_writes(PARAMETERS) {
+  y[I] = I + 1;  // race
+  y[512 + I] = y[I + 64];  // race
+}
+
+__global__ void a_read_follows_its_write_by_luck(PARAMETERS) {
+  __shared__ int tile[64];
+  tile[T] = T;  // race
+  y[I] = tile[T % 32];  // race
+}
+
+__global__ void a_write_follows_a_read_by_luck(PARAMETERS) {
+  __shared__ int tile[64];
+  tile[T] = T;
+  __syncthreads();
+  y[I] = tile[T | 32];  // race
+  tile[T] = x[I];  // race
+}
+
+__global__ void lanes_need_a_warp_barrier(PARAMETERS) {
+  __shared__ int tile[64];
+  tile[T] = T;  // race
+  y[I] = tile[T ^ 1];  // race
+}
+
+__global__ void a_warp_barrier_orders_only_its_mask(PARAMETERS) {
+  __shared__ int tile[64];
+  tile[T] = T;  // race
+  __syncwarp(T & 16 ? 0xffff0000 : 0xffff);
+  y[I] = tile[T ^ 1];
+  y[I] += tile[T ^ 16];  // race
+}
+
+__global__ void a_plain_read_meets_atomics(PARAMETERS) {
+  __shared__ int count;
+  if (T == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, 1);  // race
+  if (T == 63) y[blockIdx.x] = count;  // race
+}
+
+__global__ void a_flag_has_no_fence(PARAMETERS) {
+  if (T > 0) return;
+  y[1 + blockIdx.x] = 1;  // race
+  if (atomicAdd(y, 1) == 3)
+    for (int i = 1; i <= four; ++i) y[9] += y[i];  // race
+}
+
+__global__ void a_fence_is_only_for_the_block(PARAMETERS) {
+  if (T > 0) return;
+  y[1 + blockIdx.x] = 1;  // race
+  __threadfence_block();
+  if (atomicAdd(y, 1) == 3)
+    for (int i = 1; i <= four; ++i) y[9] += y[i];  // race
+}
+
+__global__ void a_write_comes_after_the_fence(PARAMETERS) {
+  if (T > 0) return;
+  __threadfence();
+  y[1 + blockIdx.x] = 1;  // race
+  if (atomicAdd(y, 1) == 3)
+    for (int i = 1; i <= four; ++i) y[9] += y[i];  // race
+}
+
+__global__ void a_flag_is_read_while_others_set_it(PARAMETERS) {
+  __shared__ int changed;
+  if (T == 0) changed = 0;
+  __syncthreads();
+  if (x[T] % 8 == 1) changed = 1;  // race
+  y[I] = changed;  // race
+}
+
+__global__ void one_of_many_readers_writes(PARAMETERS) {
+  y[512 + I] = y[0];  // race
+  __syncthreads();
+  if (I == 255) y[0] = 1;  // race
+}
+
+__global__ void a_wide_store_covers_a_byte(PARAMETERS) {
+  if (I == 0) ((int4*)y)[1] = make_int4(1, 2, 3, 4);  // race
+  if (I == 40) ((char*)y)[31] = 9;  // race
+}
+
+__global__ void a_run_gives_several_kinds(PARAMETERS) {
+  y[I] = x[1023 + T];  // out-of-bounds
+  y[300 + T] = I;  // race
+  y[512 + I] = fresh[I] + 1;  // unwritten
+}

@@ -1,0 +1,181 @@
+//! What takes more than one launch of one kernel, or looks at a whole report.
+
+use libtest_mimic::{Failed, Trial};
+use offhand_host::{Arguments, Buffer, Image, Kernel, Launch, Report, ReportKind, ReportedMemory};
+
+use crate::DEVICE;
+
+type Outcome<T = ()> = Result<T, Failed>;
+
+macro_rules! trials {
+    ($($name:ident),*) => { vec![$(Trial::test(concat!("scenes::", stringify!($name)), $name)),*] };
+}
+
+pub fn all() -> Vec<Trial> {
+    trials![
+        a_report_has_both_threads_the_element_and_each_caller,
+        copies_fills_and_earlier_kernels_are_writes,
+        an_overrun_into_another_argument_is_reported_and_not_made,
+        an_image_is_reported_with_the_lines_that_it_names,
+        a_grid_barrier_orders_blocks,
+        variables_and_the_heap_have_races_too
+    ]
+}
+
+fn run<'a, Kinds>(
+    kernel: &'a Kernel,
+    launch: Launch,
+    arguments: impl Arguments<'a, Kinds>,
+) -> Outcome<Vec<Report>> {
+    let stream = DEVICE.stream()?;
+    unsafe { stream.launch(kernel, launch, arguments) }?;
+    Ok(stream.synchronize().err().map_or(Vec::new(), |error| error.reports().to_vec()))
+}
+
+fn a_report_has_both_threads_the_element_and_each_caller() -> Outcome {
+    let source = "__device__ void put(int* to, int value) {\n\t*to = value;\n}\n\
+        __global__ void clash(int* out) {\n  if (threadIdx.y == 1) put(out + 3, blockIdx.x);\n}";
+    let (kernel, mut out) =
+        (DEVICE.compile(source)?.kernel("clash")?, DEVICE.stream()?.upload(&[0; 5])?);
+    let [report] = &run(&kernel, Launch::new(2, [1, 2]), (&mut out,))?[..] else {
+        panic!("not one")
+    };
+    let (name, argument) = (Some("out".into()), Some(0));
+    let memory = ReportedMemory {
+        name,
+        argument,
+        space: "global",
+        index: 3,
+        offset_bytes: 12,
+        size_bytes: 20,
+    };
+    assert_eq!(
+        (report.kind, &*report.kernel, &report.memory),
+        (ReportKind::Race, "clash", &Some(memory))
+    );
+    for block in 0..2 {
+        let expected = format!(
+            " --> kernel.cu:2\n2 | \t*to = value;\n  | \t    ^ block [{block}, 0, 0], thread [0, 1, 0] writes 4 \
+             bytes\n ::: kernel.cu:5\n5 |   if (threadIdx.y == 1) put(out + 3, blockIdx.x);\n  | {:24}^ called here",
+            ""
+        );
+        assert!(report.to_string().contains(&expected), "{report}");
+    }
+    Ok(())
+}
+
+fn copies_fills_and_earlier_kernels_are_writes() -> Outcome {
+    let source = "__global__ void set(int* x) { x[threadIdx.x] = -1; }
+        __global__ void pass(const int* x, int* y) { y[threadIdx.x] = x[threadIdx.x]; }
+        __global__ void sum(const int* x, int* total) { atomicAdd(total, x[threadIdx.x]); }";
+    let [set, pass, sum] = &DEVICE.compile(source)?.kernels(["set", "pass", "sum"])?[..] else {
+        panic!("not three")
+    };
+    let stream = DEVICE.stream()?;
+    let unwritten = |x: &Buffer<i32>| -> Outcome<Option<i64>> {
+        let reports = run(sum, Launch::new(1, 40), (x, &mut stream.upload(&[0])?))?;
+        Ok(reports.first().and_then(|it| Some(it.memory.as_ref()?.index)))
+    };
+    let (mut x, mut y): (Buffer<i32>, Buffer<i32>) =
+        unsafe { (stream.uninit(40)?, stream.zeros(40)?) };
+    assert_eq!(unwritten(&x)?, Some(0));
+    assert_eq!(run(set, Launch::new(1, 13), (&mut x,))?, []);
+    assert_eq!(unwritten(&x)?, Some(13));
+    stream.fill(x.slice_mut(13..21)?, -1)?;
+    assert_eq!(unwritten(&x)?, Some(21));
+    stream.copy(&[7; 18], x.slice_mut(21..39)?)?;
+    assert_eq!(unwritten(&x)?, Some(39));
+    assert_eq!(run(pass, Launch::new(1, 40), (&x, &mut y))?, []);
+    assert_eq!(unwritten(&y)?, Some(39));
+    stream.copy(&[7], x.slice_mut(39..)?)?;
+    assert_eq!(unwritten(&x)?, None);
+    Ok(())
+}
+
+fn an_overrun_into_another_argument_is_reported_and_not_made() -> Outcome {
+    let source = "__global__ void fill(int* a, int* b, int n) { for (int* p = a; p < a + n; ++p) *p = b[1]; }";
+    let (kernel, stream) = (DEVICE.compile(source)?.kernel("fill")?, DEVICE.stream()?);
+    let mut both = stream.upload(&[0, 0, 1, 2])?;
+    let (a, b) = both.split_at_mut(2)?;
+    let reports = run(&kernel, Launch::new(1, 1), (a, b, 3))?;
+    assert!(
+        reports[0].message.contains("out of bounds, at offset 8 of argument 0 (a[2])"),
+        "{}",
+        reports[0]
+    );
+    Ok(())
+}
+
+fn an_image_is_reported_with_the_lines_that_it_names() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("a kernel.py");
+    std::fs::write(&path, "def put(p):\r\n    store(p, id)\r\nput(out)\r\n")?;
+    let text = |locations: &str| {
+        format!(
+            ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k(.param .u64 out) {{\n\
+             .reg .b32 %r; .reg .b64 %p; ld.param.u64 %p, [out]; mov.u32 %r, %tid.x; {locations}\n\
+             st.global.u32 [%p], %r;\nret; }}\n.file 1 \"{}\"\n",
+            path.display()
+        )
+    };
+    let inlined = ".loc 1 3 1\n.loc 1 2 5, function_name $L__info, inlined_at 1 3 1";
+    for (locations, expected) in [
+        (
+            inlined,
+            &[
+                (path.to_str().unwrap(), 2, "    store(p, id)"),
+                (path.to_str().unwrap(), 3, "put(out)"),
+            ][..],
+        ),
+        ("", &[("<PTX>", 6, "st.global.u32 [%p], %r;")]),
+    ] {
+        let kernel =
+            unsafe { DEVICE.load(&Image::new(text(locations).into_bytes())?) }?.kernel("k")?;
+        let reports = run(&kernel, Launch::new(1, 2), (&mut DEVICE.stream()?.upload(&[0])?,))?;
+        let lines = reports[0].events[0]
+            .lines
+            .iter()
+            .map(|it| (&*it.file, it.line, it.text.as_deref().unwrap()));
+        assert_eq!(Vec::from_iter(lines), expected);
+    }
+    Ok(())
+}
+
+fn a_grid_barrier_orders_blocks() -> Outcome {
+    let source = "#include <cooperative_groups.h>
+        __global__ void turn(int* x, int second) {
+          auto grid = cooperative_groups::this_grid();
+          int i = grid.thread_rank();
+          for (int step = 0; step < 3; ++step) {
+            int next = x[(i + 70) % 512];
+            grid.sync();
+            x[i] = next + 1;
+            if (second) grid.sync();
+          }
+        }";
+    let kernel = DEVICE.compile(source)?.kernel("turn")?;
+    for (second, expected) in [(1, None), (0, Some(ReportKind::Race))] {
+        let mut x = DEVICE.stream()?.zeros::<i32, 1>(512)?;
+        let reports = run(&kernel, Launch::new(8, 64).cooperative(), (&mut x, second))?;
+        assert_eq!(reports.first().map(|it| it.kind), expected, "{reports:?}");
+    }
+    Ok(())
+}
+
+fn variables_and_the_heap_have_races_too() -> Outcome {
+    let source = "__device__ int totals[4];
+        __global__ void clash() {
+          __shared__ int* block;
+          if (threadIdx.x == 0) block = (int*)malloc(8);
+          __syncthreads();
+          totals[2] = threadIdx.x;
+          block[1] = threadIdx.x;
+        }";
+    let reports = run(&DEVICE.compile(source)?.kernel("clash")?, Launch::new(1, 2), ())?;
+    let elements = Vec::from_iter(reports.iter().filter_map(|it| it.message.split(':').next()));
+    assert_eq!(
+        elements,
+        ["a race on totals[2] (in global memory)", "a race on element 1 of a block from malloc"]
+    );
+    Ok(())
+}

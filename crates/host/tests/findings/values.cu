@@ -1,0 +1,89 @@
+__global__ void through_a_maximum(PARAMETERS) {
+  __shared__ float tile[64];
+  if (T < 60) tile[T] = x[T];
+  __syncthreads();
+  float most = 0;
+  for (int i = 0; i < 16 * four; ++i) most = fmaxf(most, tile[i]);  // unwritten
+  y[I] = most;  // unwritten
+}
+
+__global__ void in_a_branch(PARAMETERS) {
+  if (fresh[I] > 0)  // unwritten
+    atomicAdd(y, 1);
+}
+
+__global__ void in_an_address(PARAMETERS) {
+  int index = fresh[I];  // unwritten
+  y[I] = x[index];  // unwritten
+}
+
+__global__ void through_shared_memory_and_a_shuffle(PARAMETERS) {
+  __shared__ int tile[64];
+  tile[T] = T == 5 ? fresh[0] * 3 : 0;  // unwritten
+  __syncthreads();
+  int other = __shfl_xor_sync(~0u, tile[63 - T], 1);
+  if (T == 59) y[I] = other;  // unwritten
+}
+
+__global__ void under_an_atomic(PARAMETERS) {
+  atomicAdd(fresh, 1);  // unwritten
+}
+
+__global__ void in_a_local_array(PARAMETERS) {
+  int own[8];
+  for (int i = 0; i < four; ++i) own[i] = i;
+  y[I] = own[T % 8] + 1;  // unwritten
+}
+
+__global__ void in_a_variable(PARAMETERS) {
+  int sum;  // unwritten
+  for (int i = 0; i < four; ++i) sum += x[i];
+  y[I] = sum;  // unwritten
+}
+
+__global__ void from_a_division_by_zero(PARAMETERS) {
+  y[I] = four / x[I];  // unwritten
+}
+
+struct alignas(8) Padded { int number; char letter; };
+__global__ void padding_is_copied(PARAMETERS) {
+  __shared__ Padded tile[64];
+  Padded own;
+  own.number = T, own.letter = 'a';
+  tile[T] = own;
+  __syncthreads();
+  ((Padded*)fresh)[I] = tile[63 - T];
+  __syncthreads();
+  Padded other = ((Padded*)fresh)[I ^ 1];
+  y[I] = other.number + other.letter;
+}
+
+__global__ void values_are_thrown_away(PARAMETERS) {
+  __shared__ float tile[64];
+  if (T < 40) tile[T] = x[T];
+  __syncthreads();
+  float value = sinf(tile[T]) + expf(fresh[I] * 0.5f) * (T >= 64);
+  value = sinf(tile[T]) + (T < 40 ? 0 : value);
+  value += __shfl_xor_sync(~0u, value, 1);
+  int quotient = four / (40 - x[T]);
+  y[I] = T < 40 ? value + quotient : 0;
+}
+
+__global__ void a_field_is_set_in_an_unwritten_word(PARAMETERS) {
+  __shared__ struct { unsigned low : 3, high : 29; } tile[64];
+  tile[T].low = T;
+  __syncthreads();
+  y[I] = tile[63 - T].low + 1;
+}
+
+__global__ void past_a_local_array(PARAMETERS) {
+  int first[4], second[4];
+  for (int i = 0; i < 4; ++i) second[i] = x[i];
+  for (int i = 0; i <= four; ++i) first[i] = x[i];  // out-of-bounds
+  y[I] = first[T % 4] + second[T % 4];
+}
+
+__global__ void one_word_of_a_skewed_vector(PARAMETERS) {
+  int4 all = *(const int4*)(x + 1);  // misaligned
+  y[I] = all.x + all.w;
+}

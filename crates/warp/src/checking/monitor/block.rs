@@ -1,0 +1,141 @@
+//! What the monitor keeps for a running block, and where each probe goes.
+
+use std::collections::HashSet;
+use std::mem::Discriminant;
+
+use super::causes::Causes;
+use super::global::lock;
+use super::order::Order;
+use super::probe::{Probe, lanes};
+use super::shared::Shared;
+use super::values::Values;
+use super::waits::Waits;
+use super::{Actor, Fault, Finding, Monitor, Spot, Usage};
+use crate::abi::{Answer, Slots};
+use crate::checking::sites::Event;
+
+/// How many probes pass between two looks at whether the launch should stop.
+const PROBES_PER_LOOK: u32 = 1 << 14;
+
+/// The monitor's state for one block at a time. It belongs to one launch.
+pub struct Block {
+    pub(super) order: Order,
+    pub(super) shared: Shared,
+    pub(super) shared_base: u64,
+    /// For each warp. The lanes' words are interleaved.
+    pub(super) locals: Vec<Causes>,
+    pub(super) values: Values,
+    pub(super) waits: Waits,
+    pub(super) races: Vec<super::line::Race>,
+    /// The lanes whose next address has been reported already.
+    pub(super) excused: u32,
+    reported: HashSet<(Discriminant<Fault>, u32, u32)>,
+    probes_left: u32,
+}
+
+impl Block {
+    /// A state with no block.
+    pub fn new(monitor: &Monitor<'_>) -> Self {
+        Self {
+            order: Order::default(),
+            shared: Shared::new(monitor),
+            shared_base: 0,
+            locals: (0..monitor.threads.div_ceil(32)).map(|_| Causes::default()).collect(),
+            values: Values::default(),
+            waits: Waits::new(monitor),
+            races: Vec::new(),
+            excused: 0,
+            reported: HashSet::new(),
+            probes_left: PROBES_PER_LOOK,
+        }
+    }
+
+    /// Goes on to a block, whose shared memory starts at an address.
+    pub fn start(&mut self, monitor: &Monitor<'_>, block: u32, shared_base: usize) {
+        self.order.start(block, self.locals.len());
+        self.shared.start(monitor);
+        self.locals.iter_mut().for_each(Causes::reset);
+        self.values.start();
+        self.waits.start();
+        self.shared_base = shared_base as u64;
+    }
+
+    /// Whether the block has waited more often than can be counted, which stops the launch.
+    pub fn is_out_of_time(&self) -> bool {
+        self.order.time > u32::MAX - 32 * PROBES_PER_LOOK
+    }
+
+    /// Answers [`Context::probe`](crate::abi::Context::probe). It needs the instructions that every
+    /// processor has that runs the warp form.
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[cfg_attr(target_arch = "x86_64", expect(clippy::missing_safety_doc, reason = "that is all"))]
+    pub fn probe(
+        &mut self,
+        monitor: &Monitor<'_>,
+        [site, warp, lanes, varying]: [u32; 4],
+        slots: &mut Slots,
+    ) -> Answer {
+        self.probes_left -= 1;
+        if self.probes_left == 0 {
+            self.probes_left = PROBES_PER_LOOK;
+            if monitor.has_enough() || self.is_out_of_time() {
+                return Answer::STOP;
+            }
+        }
+        if self.waits.has_passed_barrier(warp, lanes) {
+            self.pass_barrier(monitor);
+        }
+        let probe = Probe { site, warp, lanes, varying, slots };
+        match &monitor.sites.sites[site as usize].event {
+            Event::Access(access) => {
+                let refused = Answer(self.access(monitor, &probe, access).into());
+                return if self.values.hand_over(slots, access) {
+                    Answer(refused.0 | Answer::HAS_RESULTS.0)
+                } else {
+                    refused
+                };
+            }
+            Event::Spoil(access) => self.spoil(monitor, &probe, access),
+            Event::Acquire(access) => self.acquire(monitor, &probe, access),
+            Event::Use { is_address } => self.depend(monitor, &probe, *is_address),
+            Event::Fence(scope) => {
+                self.order.fence(warp, lanes, self.waits.are_all(warp, lanes), *scope)
+            }
+            Event::Barrier => self.barrier(monitor, &probe),
+            Event::Arrive { waits } => self.arrive(monitor, &probe, *waits),
+            Event::Leave => self.leave(&probe),
+            Event::Await => self.await_members(monitor, &probe),
+            Event::Exchange => self.exchange(monitor, &probe),
+            Event::Internal | Event::Undefined(_) => {}
+        }
+        Answer::default()
+    }
+
+    #[inline(never)]
+    fn depend(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, is_address: bool) {
+        let usage = if is_address { Usage::Address } else { Usage::Branch };
+        lanes(probe.lanes).for_each(|lane| {
+            self.blame(monitor, probe.word(0, lane), self.actor(probe, lane), usage)
+        });
+        self.excused = if is_address { probe.lanes } else { 0 };
+    }
+
+    pub(super) fn actor(&self, probe: &Probe<'_>, lane: u32) -> Actor {
+        Actor { block: self.order.block, rank: 32 * probe.warp + lane, site: probe.site }
+    }
+
+    #[cold]
+    pub(super) fn report(
+        &mut self,
+        monitor: &Monitor<'_>,
+        fault: Fault,
+        actors: &[Actor],
+        spot: Option<Spot>,
+    ) {
+        let [first, last] = [actors.first(), actors.last()].map(|it| it.map_or(0, |it| it.site));
+        if self.reported.insert((std::mem::discriminant(&fault), first, last)) {
+            lock(&monitor.findings)
+                .add(monitor.sites, Finding { fault, actors: actors.into(), spot });
+        }
+    }
+}
