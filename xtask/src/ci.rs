@@ -19,7 +19,7 @@ const LANES: &[(&str, When, &[&str])] = &[
     ("format", When::Always, &["fmt --all --check"]),
     ("lints", When::Always, &["clippy --workspace --all-targets --all-features -- -D warnings"]),
     ("check", When::Always, &["check --workspace"]),
-    ("tests", When::Always, &["test --workspace"]),
+    ("tests", When::Always, &["test --workspace --no-fail-fast"]),
     (
         "no-clang",
         When::Always,
@@ -38,7 +38,7 @@ const LANES: &[(&str, When, &[&str])] = &[
         When::Always,
         &["OFFHAND_HOST_VECTORS=avx2 test -p offhand-host --test forms -- warp::"],
     ),
-    ("all-no-clang", When::Full, &["OFFHAND_CLANG=off test --workspace"]),
+    ("all-no-clang", When::Full, &["OFFHAND_CLANG=off test --workspace --no-fail-fast"]),
     (
         "all-newest-clang",
         When::Full,

@@ -85,17 +85,22 @@ fn digest(value: impl Hash) -> String {
 }
 
 /// Gives a folder that holds the libraries. It is made once for each build of the fakes.
+///
+/// The kernel cache knows a compiler by its path, so that changes with the host's compilers, which
+/// do its work.
 pub(crate) fn lay_out(
     vendors: &[Vendor],
     machine: &Machine,
     selection: &Selection,
+    host_compilers: impl Hash,
 ) -> io::Result<PathBuf> {
     let built = profile_folder().join("deps/liboffhand_fake_driver.so");
     let named = |error: io::Error| io::Error::new(error.kind(), format!("{built:?}: {error}"));
     let build = digest(fs::metadata(&built).map_err(named)?.modified()?);
     let root = profile_folder().join("fake-drivers");
     let names: Vec<_> = vendors.iter().map(|vendor| vendor.name()).collect();
-    let folder = root.join(&build).join(digest((names, machine.version, selection)));
+    let folder =
+        root.join(&build).join(digest((names, machine.version, selection, host_compilers)));
 
     let lock = File::create(root.with_extension("lock"))?;
     lock.lock()?;

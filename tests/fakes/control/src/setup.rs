@@ -91,7 +91,11 @@ impl Setup {
 
     /// Lays out the libraries, and sets the environment by which `command` and its children find them.
     pub fn apply(&self, command: &mut Command) -> io::Result<()> {
-        let folder = libraries::lay_out(&self.vendors, &self.machine, &self.selection)?;
+        let compilers = ["OFFHAND_CLANG", "CXX"].map(|name| {
+            let own = self.variables.iter().rfind(|variable| variable.0 == name);
+            own.map(|variable| variable.1.clone()).or_else(|| env::var_os(name))
+        });
+        let folder = libraries::lay_out(&self.vendors, &self.machine, &self.selection, compilers)?;
         let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let outer = env::var_os(FOLDER_VARIABLE).unwrap_or_default();
         let rest = env::split_paths(&inherited).filter(|path| *path != outer && *path != *"");
