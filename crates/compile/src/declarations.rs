@@ -79,7 +79,13 @@ impl Declarations {
             |item: &Item<'_>| is_own(item) || expanded.contains(&std::ptr::from_ref(item.tokens));
         for item in contents.all() {
             let Some(name_at) = item.name_at else { continue };
-            let name = item.namespace.qualify(item.tokens.at(name_at));
+            // A kernel that is declared in a namespace may be defined outside it, as `a::k`.
+            let is_outer =
+                |at: &usize| item.has("__global__") && item.tokens.before(*at) == "::" && *at > 1;
+            let firsts = std::iter::successors(Some(name_at), |at| is_outer(at).then(|| at - 2));
+            let words =
+                Vec::from_iter(firsts.map(|at| item.tokens.at(at)).take_while(|it| *it != "void"));
+            let name = item.namespace.qualify(&Vec::from_iter(words.into_iter().rev()).join("::"));
             if let Some(body) = item.body {
                 for (name, start) in statics(item, body, &name) {
                     let is_const = !has_mutable && is_const(contents, item, start);

@@ -11,6 +11,9 @@ use crate::syntax::mentions::{Mentions, PASTE, Words};
 use crate::syntax::outline::Walk;
 use crate::syntax::{Item, Kind, Tokens, split};
 
+/// A macro with more definitions than this is not expanded.
+const MOST_DEFINITIONS: usize = 4;
+
 pub struct Contents<'a> {
     pub files: &'a Files,
     pub macros: Macros<'a>,
@@ -67,14 +70,26 @@ impl<'a> Contents<'a> {
     pub fn expansions(&self) -> Expansions {
         let uses = self.items.iter().enumerate().filter(|(_, item)| item.kind == Kind::Expansion);
         let expanded = uses.filter_map(|(index, Item { tokens, range, .. })| {
-            let text = expand(tokens, range.clone(), |word| match self.macros.definitions(word) {
-                [] => Meaning::Word,
-                [only] if has_parameters(only) || word == tokens.at(range.start) => {
-                    Meaning::Macro(only)
-                }
-                _ => Meaning::Unknown,
-            })?;
-            Some((index, split(&(text + if tokens.at(range.end) == ";" { ";" } else { "" })).0))
+            let head = tokens.at(range.start);
+            let with = |definition: &'a Tokens| {
+                let text =
+                    expand(tokens, range.clone(), |word| match self.macros.definitions(word) {
+                        _ if word == head => Meaning::Macro(definition),
+                        [] => Meaning::Word,
+                        [only] if has_parameters(only) => Meaning::Macro(only),
+                        _ => Meaning::Unknown,
+                    })?;
+                Some(text + if tokens.at(range.end) == ";" { ";" } else { "" })
+            };
+            // Any of several definitions may hold, so all count. A kernel would then seem overloaded.
+            let definitions = self.macros.definitions(head);
+            let is_few = (1..=MOST_DEFINITIONS).contains(&definitions.len());
+            let texts = is_few
+                .then(|| definitions.iter().map(|it| with(it)).collect::<Option<Vec<_>>>())??;
+            let is_whole =
+                |text: &String| !text.contains("__global__") && split(text).0.is_balanced();
+            (texts.len() == 1 || texts.iter().all(is_whole))
+                .then(|| (index, split(&texts.join(" ")).0))
         });
         expanded.collect()
     }

@@ -95,6 +95,11 @@ pub fn has(word: &str) -> bool {
     parts_of(word).next().is_some()
 }
 
+/// Whether there is an `<offhand/NAME.h>`.
+pub fn has_text(name: &str) -> bool {
+    TEXTS.iter().any(|text| text.0 == name)
+}
+
 /// The names of the parts that some words call for.
 pub fn parts(words: &Words<'_>) -> Words<'static> {
     words.iter().flat_map(|word| parts_of(word)).map(|index| PARTS.parts[index].name).collect()

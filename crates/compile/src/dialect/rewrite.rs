@@ -102,7 +102,41 @@ fn mark(tokens: &Tokens, at: usize, edits: &mut Edits) {
     match tokens.at(at) {
         "__global__" => mark_kernel(tokens, at, edits),
         "asm" | "__asm" | "__asm__" => mark_ptx(tokens, at, edits),
+        // Where the built-in headers are used, the two are one namespace already.
+        "namespace"
+            if (1..).zip(["cub", "=", "hipcub", ";"]).all(|(by, it)| tokens.at(at + by) == it) =>
+        {
+            edits.insert(tokens.span(at).start, "__OFFHAND_FOR_HIPCUB(");
+            edits.insert(tokens.span(at + 4).end, ")");
+        }
+        "{" if tokens.before(at) == "(" => mark_statements(tokens, at, edits),
         _ => {}
+    }
+}
+
+/// NVRTC lacks GCC's `({ a; b; })`, so there it becomes a lambda, unless it may jump out of itself.
+fn mark_statements(tokens: &Tokens, open: usize, edits: &mut Edits) {
+    const JUMPS: [&str; 4] = ["return", "goto", "break", "continue"];
+    const STATEMENTS: [&str; 7] = ["if", "else", "for", "while", "do", "switch", "{"];
+    let (close, lead) = (tokens.after(open) - 1, tokens.before(open - 1));
+    // A macro may take a block as its argument, with or without more parentheses.
+    let starts_macro = tokens.at(0) == "define" && (open == 3 || tokens.after(2) == open - 1);
+    let may_be_argument = matches!(lead, "," | "(" | ")") || (open > 1 && tokens.is_word(open - 2));
+    if may_be_argument && !starts_macro && lead != "return" {
+        return;
+    }
+    if close <= open + 1 || tokens.before(close) != ";" || tokens.at(close + 1) != ")" {
+        return;
+    }
+    let ends = tokens.outer(open + 1..close - 1).filter(|&at| tokens.at(at) == ";");
+    let last = ends.last().unwrap_or(open) + 1;
+    if !STATEMENTS.contains(&tokens.at(last))
+        && !(open..close).any(|at| JUMPS.contains(&tokens.at(at)))
+        && tokens.is_unconditional(open..close + 1)
+    {
+        edits.insert(tokens.span(open).start, "__OFFHAND_FOR_NVRTC([&])");
+        edits.insert(tokens.span(last - 1).end, " __OFFHAND_FOR_NVRTC(return) ");
+        edits.insert(tokens.span(close).end, "__OFFHAND_FOR_NVRTC(())");
     }
 }
 

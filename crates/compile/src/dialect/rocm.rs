@@ -22,6 +22,8 @@ const OPENING: &str = "#pragma clang system_header
 #include <hip/hip_runtime.h>
 #define __OFFHAND_KERNEL_HEAD
 #define __OFFHAND_KERNEL_REST
+#define __OFFHAND_FOR_NVRTC(...)
+#define __OFFHAND_FOR_HIPCUB(...) __VA_ARGS__
 #define __OFFHAND_PTX(...) __VA_ARGS__
 ";
 

@@ -360,3 +360,32 @@ proptest! {
         prop_assert_eq!(lines, text.matches('\n').count() + 2);
     }
 }
+
+#[test]
+fn a_macro_with_two_definitions_stays_only_if_one_gives_what_is_needed() {
+    assert_drops(
+        "k",
+        "#ifdef OWNER
+        #define DECLARE(name, T) T name = {}
+        #else
+        #define DECLARE(name, T) extern T name
+        #endif
+        DECLARE(bind, PFNGLBINDBUFFERPROC) // drop
+        ;
+        DECLARE(size, const int);
+        __global__ void k(int* x) { *x = size; }",
+    );
+}
+
+#[test]
+fn an_attribute_after_a_templates_head_and_a_list_of_host_variables_confuse_nothing() {
+    assert_drops(
+        "k",
+        "#define LIST(X) X(PFNA, a) X(PFNB, b)
+        #define DECLARE(T, name) T name = NULL;
+        LIST(DECLARE) // drop
+        template <class E> [[noreturn]] void fail() { throw E(); } // drop
+        template <class T> const T empty = 1;
+        __global__ void k(int* x) { *x = empty<int>; }",
+    );
+}

@@ -268,7 +268,9 @@ impl<'a, 'w> Walk<'a, 'w> {
         } else if self.macros.may_give(tokens.at(start), &[";", "{", "}"])
             || (self.macros.has(tokens.at(start))
                 && tokens.at(start + 1) == "("
-                && tokens.at(tokens.after(start + 1)) == ";")
+                && (tokens.at(tokens.after(start + 1)) == ";"
+                    // A list that is given the macro to use on each of its entries.
+                    || (tokens.at(start + 3) == ")" && self.macros.may_give(tokens.at(start + 2), &[";"]))))
         {
             let skip = |at, open| if tokens.at(at) == open { tokens.after(at) } else { at };
             self.item(start..skip(skip(start + 1, "("), "{"), Kind::Expansion)
@@ -326,11 +328,11 @@ impl<'a, 'w> Walk<'a, 'w> {
                 }
                 "<" if name.is_some() || in_bases => {
                     let end = tokens.after_angles(at);
+                    last = name.filter(|&word| tokens.at(word) != "template");
                     // In `S<N, N < 8>` a comparison hides the end, and so which word is the name.
-                    let unsure = name.filter(|_| end.is_none() && !is_function);
-                    item.names
-                        .extend(unsure.map(|it| tokens.at(it)).filter(|it| *it != "template"));
-                    (next, last) = (end.unwrap_or(next), name);
+                    let unsure = last.filter(|_| end.is_none() && !is_function);
+                    item.names.extend(unsure.map(|it| tokens.at(it)));
+                    next = end.unwrap_or(next);
                 }
                 "(" if !in_value => {
                     let is_attribute = |word: usize| {

@@ -103,6 +103,16 @@ cases! {
         assert_eq!(run(device, source, Launch::new(1, 1), &[12])?, [18 + 30 + 1 + 24]);
     }
 
+    fn a_macro_may_hold_statements_and_take_its_arguments_type(device) {
+        let source = "#define LARGER(a, b) ({ __typeof__(a) first = (a); typeof(b) second = (b); first > second ? first : second; })
+            #define TWICE(block) block block
+            __global__ void k(int* x) {
+                x[2] = LARGER(x[0]++, x[1]) + ({ 10; }) + int2({1, 2}).y;
+                TWICE({ ++x[1]; })
+            }";
+        assert_eq!(run(device, source, Launch::new(1, 1), &[7, 3, 0])?, [8, 5, 19]);
+    }
+
     fn a_hip_file_runs_on_any_size_of_warp(device) {
         let source = "#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n#include <hip/hip_bf16.h>
             #define T float
@@ -118,6 +128,20 @@ cases! {
             }";
         let launch = Launch::new(1, 128).shared_bytes(512);
         assert_eq!(run(device, source, launch, &[0f32; 3])?, [128.0 * 127.0, 64.0, 4.0]);
+    }
+
+    fn a_hip_file_takes_its_paths_for_a_device_and_may_call_hipcub_cub(device) {
+        let source = "#include <hip/hip_runtime.h>\n#include <hip/hip_cooperative_groups.h>\n#include <hipcub/hipcub.hpp>
+            namespace cub = hipcub;
+            namespace cg = cooperative_groups;
+            template <unsigned N> __device__ int rank(cg::thread_block_tile<N, cg::thread_block>& tile) { return tile.thread_rank(); }
+            __global__ void k(int* x) {
+                auto tile = cg::tiled_partition<2>(cg::this_thread_block());
+            #if __HIP_DEVICE_COMPILE__ && !(defined(__HIP_PLATFORM_AMD__) && defined(__CUDA_ARCH__))
+                x[threadIdx.x] = cub::Sum()(x[threadIdx.x], rank(tile));
+            #endif
+            }";
+        assert_eq!(run(device, source, Launch::new(1, 4), &[5; 4])?, [5, 6, 5, 6]);
     }
 
     fn a_file_may_bring_its_own_versions_of_built_in_names(device) {

@@ -53,12 +53,13 @@ cases! {
     fn a_name_that_is_no_kernel_is_refused(device) {
         let module = device.compile("
             __global__ void k() {}
-            namespace n { template <class T> __global__ void fill(T*) {} }
+            namespace n { template <class T> __global__ void fill(T*) {} __global__ void outside(); }
+            __global__ void n::outside() {}
             #ifdef NEVER
             __global__ void absent() {}
             #endif")?;
         let text = refused(module.kernels(["k", "kk"]), ErrorKind::NotFound);
-        assert!(text.contains("kernel.cu has no kernel \"kk\"; its kernels are: absent, k, n::fill<...> ("), "{text}");
+        assert!(text.contains("kernel.cu has no kernel \"kk\"; its kernels are: absent, k, n::fill<...>, n::outside ("), "{text}");
         assert_eq!(text.lines().count(), 1, "{text}");
         assert!(refused(module.kernel("absent"), ErrorKind::NotFound).contains("under a condition"));
         refused(module.kernel("k); int x = (0"), ErrorKind::InvalidArgument);

@@ -32,16 +32,15 @@ struct grid_group {
   __OFFHAND_STATIC Count thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
 };
 
-template <unsigned Size, class Parent = void> struct thread_block_tile : __offhand::Tile<Size> {
+template <unsigned Size, class Parent = void> struct thread_block_tile : thread_block_tile<Size> {};
+template <unsigned Size> struct thread_block_tile<Size> : __offhand::Tile<Size> {
   static_assert((Size & (Size - 1)) == 0, "a tile's size is a power of two");
   unsigned __parent_rank, __parent_size;
 
   __OFFHAND_STATIC constexpr unsigned num_threads() { return Size; }
   __OFFHAND_INLINE unsigned meta_group_rank() const { return __parent_rank / Size; }
   __OFFHAND_INLINE unsigned meta_group_size() const { return (__parent_size + Size - 1) / Size; }
-  template <class Other> __OFFHAND_INLINE operator thread_block_tile<Size, Other>() const {
-    return {{}, __parent_rank, __parent_size};
-  }
+  template <class Other> __OFFHAND_INLINE operator thread_block_tile<Size, Other>() const { return {*this}; }
 };
 
 struct coalesced_group : __offhand::Lanes<coalesced_group> {
@@ -82,9 +81,9 @@ __OFFHAND_FN grid_group this_grid() { return {}; }
 __OFFHAND_FN thread_block_tile<1> this_thread() { return {{}, 0, 1}; }
 __OFFHAND_FN coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
 
-template <unsigned Size, class G> __OFFHAND_INLINE thread_block_tile<Size> tiled_partition(const G& parent) {
+template <unsigned Size, class G> __OFFHAND_INLINE thread_block_tile<Size, G> tiled_partition(const G& parent) {
   static_assert(!__offhand::same<G, coalesced_group>, "a coalesced group has no tiles of a fixed size");
-  return {{}, unsigned(parent.thread_rank()), unsigned(parent.size())};
+  return {{{}, unsigned(parent.thread_rank()), unsigned(parent.size())}};
 }
 __OFFHAND_FN coalesced_group tiled_partition(thread_group parent, unsigned size) {
   unsigned warp = thread_block::size() - __offhand::thread_rank() / 32 * 32, mask = 0;

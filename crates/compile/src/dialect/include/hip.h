@@ -19,6 +19,9 @@
 #define safeAtomicAdd atomicAdd
 #define atomicAddNoRet atomicAdd
 
+#ifdef __OFFHAND_NVIDIA__
+typedef unsigned long long hipTextureObject_t, hipSurfaceObject_t;
+#endif
 typedef struct ihipStream_t* hipStream_t;
 typedef struct ihipEvent_t* hipEvent_t;
 

@@ -17,4 +17,6 @@ template <class T> constexpr bool is_hip<T, void> = true;
 #define __activemask __hip_activemask
 #define __any __hip_any
 #define __all __hip_all
+#elif !defined(__HIP_DEVICE_COMPILE__)
+#define __HIP_DEVICE_COMPILE__ 1
 #endif

@@ -21,6 +21,13 @@ __OFFHAND_FN int __all(int predicate) { return __all_sync(__activemask(), predic
 #define __extension__
 #define __asm__ asm
 #define __volatile__ volatile
+namespace __offhand {
+template <class T> struct Referred { typedef T type; };
+template <class T> struct Referred<T&> : Referred<T> {};
+template <class T> struct Referred<T&&> : Referred<T> {};
+template <class T> using TypeOf = typename Referred<T>::type;
+}  // namespace __offhand
+#define __typeof__(...) __offhand::TypeOf<decltype(__VA_ARGS__)>
 #define __FLT_MAX__ FLT_MAX
 #define __DBL_MAX__ DBL_MAX
 #define __builtin_inff() INFINITY

@@ -51,13 +51,17 @@ __attribute__((error("inline PTX works only on NVIDIA GPUs, and on the CPU with 
 #define __OFFHAND_KERNEL_REST
 #endif
 #ifdef __OFFHAND_NVIDIA__
+#define __OFFHAND_FOR_NVRTC(...) __VA_ARGS__
 #define offsetof(T, member) ((size_t)__INTADDR__(&((T*)0)->member))
 #else
+#define __OFFHAND_FOR_NVRTC(...)
 #define offsetof(T, member) __builtin_offsetof(T, member)
 #endif
+#define __OFFHAND_FOR_HIPCUB(...)
 
 // Older files have these, and nvcc takes them.
 #define register
+#define typeof(...) __typeof__(__VA_ARGS__)
 #ifndef __OFFHAND_NVIDIA__
 #pragma GCC diagnostic ignored "-Wnarrowing"
 #endif
