@@ -120,9 +120,8 @@ impl Call {
                 declared: None,
             };
             // SAFETY: the request was checked, `function` holds its module, and the caller's promise.
-            if let Err(error) =
-                unsafe { Launch::new(&request) }.and_then(|it| it.cooperative(is_cooperative).run())
-            {
+            let launch = unsafe { Launch::new(&request) };
+            if let Err(error) = launch.and_then(|it| it.cooperative(is_cooperative).run()) {
                 // A GPU's driver prints a failed assertion too.
                 eprintln!("fake driver: {error}");
                 context.lose(engine.vendor.pick(ASSERT, LAUNCH_FAILED));
