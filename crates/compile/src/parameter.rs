@@ -48,6 +48,7 @@ impl Scalar {
     }
 
     /// Its size.
+    #[inline]
     pub const fn bytes(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
@@ -86,6 +87,7 @@ pub enum Type {
 
 impl Type {
     /// Its size, if it has one.
+    #[inline]
     pub const fn bytes(self) -> Option<usize> {
         match self {
             Self::Opaque => None,

@@ -4,7 +4,7 @@
 //!
 //! - Requests are validated, in bytes, and never empty.
 //! - Every call but `info`, `graphs`, `compiler`, `builtin_image`, `is_checking`, `allows_pooling`,
-//!   `quirks`, `native` and `enter` is made between
+//!   `quirks`, `workspace_bytes`, `native` and `enter` is made between
 //!   [`Driver::enter`] and [`Driver::leave`] on the calling thread, and never from a host call.
 //! - Handles came from this device and are alive. The exception is the event of
 //!   [`Driver::wait_event`], which may be from any device of the backend.
@@ -315,6 +315,10 @@ pub unsafe trait Driver: Send + Sync + 'static {
         Err(Error::new(ErrorKind::Unsupported, "the device has no copy engine"))
     }
 
+    /// What the backend has mapped for kernels to run in, beside its allocations.
+    fn workspace_bytes(&self) -> usize {
+        0
+    }
     /// How much of its memory nobody has allocated.
     unsafe fn free_bytes(&self) -> Result<usize> {
         Err(Error::new(ErrorKind::Unsupported, "the device does not count its free memory"))

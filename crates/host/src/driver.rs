@@ -134,6 +134,10 @@ unsafe impl Driver for HostDriver {
         &self.info
     }
 
+    fn workspace_bytes(&self) -> usize {
+        if self.info.id.ordinal == 0 { kernel::workspace_bytes() } else { 0 }
+    }
+
     fn is_checking(&self) -> bool {
         self.checker.is_some()
     }

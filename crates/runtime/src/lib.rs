@@ -15,6 +15,7 @@ mod memory;
 mod reaper;
 mod rules;
 mod sealed;
+mod standstill;
 mod stream;
 mod trace;
 mod transfer;

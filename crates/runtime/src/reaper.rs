@@ -80,6 +80,14 @@ pub(crate) fn catch_up() {
     wait_for_round(None);
 }
 
+/// Has the reaper begin its next round now. False if the caller cannot wait for that.
+pub(crate) fn hurry() -> bool {
+    let mut inbox = INBOX.lock();
+    inbox.is_hurried = true;
+    ARRIVED.notify_one();
+    inbox.life == Life::Working && !IS_REAPER.get()
+}
+
 fn wait_for_round(patience: Option<Duration>) {
     rules::may_block();
     let mut inbox = INBOX.lock();

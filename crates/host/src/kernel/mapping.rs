@@ -2,12 +2,36 @@
 #![allow(unsafe_code)]
 
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offhand_core::{Error, ErrorKind, Result};
 
+static MAPPED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// All that is mapped for kernels to run in.
+pub fn workspace_bytes() -> usize {
+    MAPPED_BYTES.load(Ordering::Relaxed)
+}
+
+/// Bytes that count towards [`workspace_bytes`] until this is dropped.
+pub struct Counted(usize);
+
+impl Counted {
+    pub fn new(bytes: usize) -> Self {
+        MAPPED_BYTES.fetch_add(bytes, Ordering::Relaxed);
+        Self(bytes)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        MAPPED_BYTES.fetch_sub(self.0, Ordering::Relaxed);
+    }
+}
+
 pub struct Mapping {
     start: usize,
-    bytes: usize,
+    bytes: Counted,
 }
 
 impl Mapping {
@@ -24,7 +48,7 @@ impl Mapping {
                 format!("cannot map {bytes} bytes for {purpose}: {}", io::Error::last_os_error());
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
-        Ok(Self { start: start as usize, bytes })
+        Ok(Self { start: start as usize, bytes: Counted::new(bytes) })
     }
 
     /// Its first byte, which starts a page.
@@ -35,13 +59,13 @@ impl Mapping {
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes.0
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the pages are ours.
-        unsafe { libc::munmap(self.start().cast(), self.bytes) };
+        unsafe { libc::munmap(self.start().cast(), self.bytes()) };
     }
 }

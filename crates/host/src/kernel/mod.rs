@@ -20,6 +20,7 @@ use once_cell::sync::OnceCell;
 
 pub use launch::Launch;
 pub(crate) use launch::position;
+pub use mapping::workspace_bytes;
 pub use module::{form, function, load, prepare, unload, variable};
 pub(crate) use module::{load_checked, resident_blocks, why_plain};
 pub(crate) use plain::Failure;

@@ -47,7 +47,7 @@ fn store_for(bytes: usize) -> Store {
 ///
 /// # Safety
 /// The caller may read the shape at `source` and write it at `destination`, and they are disjoint.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn copy(source: usize, destination: usize, shape: &CopyShape) {
     // SAFETY: the caller's promise.
     unsafe {
@@ -117,6 +117,18 @@ pub(crate) unsafe fn copy_each(moves: &[Move]) {
     });
 }
 
+/// Fills a row that is a multiple of `pattern`, doubling what is there.
+#[inline]
+fn repeat(pattern: &[u8], row: &mut [MaybeUninit<u8>]) {
+    row[..pattern.len()].write_copy_of_slice(pattern);
+    let mut filled = pattern.len();
+    while filled < row.len() {
+        let more = filled.min(row.len() - filled);
+        row.copy_within(..more, filled);
+        filled += more;
+    }
+}
+
 /// Repeats `pattern` along every row of the shape's destination. Rows are a multiple of it.
 ///
 /// # Safety
@@ -126,6 +138,11 @@ pub(crate) unsafe fn fill(destination: usize, shape: &CopyShape, pattern: &[u8])
         // SAFETY: the caller's promise.
         return unsafe { (destination as *mut u8).write_bytes(*byte, shape.row_bytes) };
     }
+    if shape.dims.is_empty() && shape.row_bytes <= FILL_UNIT_BYTES {
+        // SAFETY: the caller's promise.
+        let row = unsafe { std::slice::from_raw_parts_mut(destination as *mut _, shape.row_bytes) };
+        return repeat(pattern, row);
+    }
     let mut repeated = [MaybeUninit::<u8>::uninit(); FILL_UNIT_BYTES];
     // Whole cache lines where possible, so that streaming stores never meet in one.
     let lines = FILL_UNIT_BYTES / (pattern.len() * CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
@@ -134,13 +151,7 @@ pub(crate) unsafe fn fill(destination: usize, shape: &CopyShape, pattern: &[u8])
     let unit = if unit_bytes == pattern.len() {
         pattern.as_ptr() as usize
     } else {
-        repeated[..pattern.len()].write_copy_of_slice(pattern);
-        let mut filled = pattern.len();
-        while filled < unit_bytes {
-            let more = filled.min(unit_bytes - filled);
-            repeated.copy_within(..more, filled);
-            filled += more;
-        }
+        repeat(pattern, &mut repeated[..unit_bytes]);
         repeated.as_ptr() as usize
     };
 

@@ -3,7 +3,7 @@
 //!
 //! It is one rule for the whole process, since a device can be waiting for another.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use offhand_core::driver::Driver;
@@ -41,6 +41,27 @@ pub(crate) fn is_any_held() -> bool {
 pub(crate) fn wake() {
     let _stalls = STALLS.lock();
     CHANGED.notify_all();
+}
+
+/// The GPUs that have had a stream, until the first hold.
+static IN_USE: Mutex<Vec<&'static DeviceState>> = Mutex::new(Vec::new());
+static EXPECTS_HOLDS: AtomicBool = AtomicBool::new(false);
+
+/// Who loads a device's built-in kernels.
+#[derive(Clone, Copy)]
+pub(crate) enum Loader {
+    Any,
+    /// The device has had no stream, so none of its work is behind a hold.
+    FirstStream,
+}
+
+/// Comes before a hold. Any copy may need the built-in kernels, and none can be loaded behind one.
+pub(crate) fn expect_holds() {
+    if !EXPECTS_HOLDS.load(Ordering::Acquire) {
+        let mut in_use = IN_USE.lock();
+        in_use.drain(..).for_each(|device| device.preload_builtins(Loader::Any));
+        EXPECTS_HOLDS.store(true, Ordering::Release);
+    }
 }
 
 /// The right to make a GPU wait for the host.
@@ -110,6 +131,22 @@ impl Drop for Stall {
 }
 
 impl DeviceState {
+    /// Comes before each of its streams.
+    pub fn expect_streams(&'static self) {
+        if self.is_host() {
+            return;
+        }
+        self.has_streams.get_or_init(|| {
+            let mut in_use = IN_USE.lock();
+            if EXPECTS_HOLDS.load(Ordering::Acquire) {
+                drop(in_use);
+                self.preload_builtins(Loader::FirstStream);
+            } else {
+                in_use.push(self);
+            }
+        });
+    }
+
     /// [`with_driver`](Self::with_driver), for a call that may wait for the whole device: one that
     /// frees, unpins, loads or unloads. A lookup in a module may load it. It begins once no GPU waits for the host.
     pub fn with_stalling_driver<R>(

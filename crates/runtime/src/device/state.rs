@@ -26,6 +26,7 @@ pub(crate) struct DeviceState {
     pub(super) family: OnceLock<&'static [DeviceState]>,
     /// This device's access to each of `family`.
     pub(super) peers: Box<[Peer]>,
+    pub(super) has_streams: OnceLock<()>,
     lost: OnceLock<Error>,
     pub pool: Pool,
     pub strangers: Strangers,
@@ -44,6 +45,7 @@ impl DeviceState {
             secondary: None,
             family: OnceLock::new(),
             peers: (0..family_size).map(|_| Peer::default()).collect(),
+            has_streams: OnceLock::new(),
             lost: OnceLock::new(),
             pool: Pool::new(driver.info().memory_bytes),
             strangers: Strangers::default(),
@@ -64,6 +66,10 @@ impl DeviceState {
     /// What [`Driver::builtin_image`] says.
     pub fn ready_image(&self) -> Option<&'static [u8]> {
         self.driver.builtin_image()
+    }
+
+    pub fn workspace_bytes(&self) -> usize {
+        self.driver.workspace_bytes()
     }
 
     pub fn compiler(&self) -> Result<&dyn Compiler> {

@@ -214,11 +214,13 @@ impl<'a, 'b: 'a> Arguments<'a, Args<'static>> for Args<'b> {
     }
 }
 
+const INLINE_ARGUMENT_BYTES: usize = 512;
+
 /// Checks arguments one by one, and collects their bytes and the memory that they name.
 pub struct Packer<'a> {
     kernel: &'a Kernel,
     next: usize,
-    pub(super) bytes: SmallVec<[u8; 512]>,
+    pub(super) bytes: SmallVec<[u8; INLINE_ARGUMENT_BYTES]>,
     pub(super) uses: Uses<'a>,
 }
 
@@ -234,7 +236,12 @@ impl<'a> Packer<'a> {
         if given != wanted {
             refuse!(ArgumentMismatch, "{kernel} takes {wanted} arguments, and was given {given}");
         }
-        self.bytes.resize(kernel.0.argument_bytes, 0);
+        // `resize` goes a byte at a time.
+        match [0; INLINE_ARGUMENT_BYTES].get(..kernel.0.argument_bytes) {
+            Some([]) => {}
+            Some(zeros) => self.bytes.extend_from_slice(zeros),
+            None => self.bytes.resize(kernel.0.argument_bytes, 0),
+        }
         Ok(())
     }
 

@@ -90,9 +90,9 @@ impl Unit {
 
     /// Adds what a launch uses of the unit, which keeps it loaded.
     #[inline]
-    pub fn declare<'a>(&'a self, uses: &mut impl Extend<Use<'a>>) {
+    pub fn declare<'a>(&'a self, uses: &mut super::arguments::Uses<'a>) {
         let used = |range, mode| Use { storage: &self.storage, region: Region::dense(range), mode };
-        uses.extend([used(0..1, Mode::Read)]);
+        uses.push(used(0..1, Mode::Read));
         if self.variables.any.load(Ordering::Acquire) {
             uses.extend(
                 self.variables.list.read().iter().map(|it| used(it.range.clone(), it.mode)),

@@ -179,21 +179,21 @@ impl Device {
     pub unsafe fn open_ipc<T: Pod>(&self, handle: &[u8]) -> Result<Buffer<T>> {
         self.0.operation("open_ipc", || {
             let element = Element::new::<T>();
-            let (storage, len) = open_elements(self.0, handle, element)?;
+            let (storage, address, len) = open_elements(self.0, handle, element)?;
             let (layout, _) = Layout::new(element, [len], 1)?;
-            let layout = Layout { address: storage.address, aliased: true, ..layout };
+            let layout = Layout { address, whole: false, aliased: true, ..layout };
             // SAFETY: the storage was opened for this layout, and the caller orders its other users.
             Ok(unsafe { Buffer::new(storage, layout.cast(element, element)?) })
         })
     }
 }
 
-/// The record of what a handle names, and its number of elements.
+/// The record of what a handle names, its address, and its number of elements.
 pub(crate) fn open_elements(
     device: &'static DeviceState,
     handle: &[u8],
     element: Element,
-) -> Result<(SharedStorage, usize)> {
+) -> Result<(SharedStorage, usize, usize)> {
     let handle = Handle::parse(handle)?;
     if handle.backend != device.id.backend as u32 {
         let exporter = BackendKind::ALL.into_iter().find(|&b| b as u32 == handle.backend);
@@ -209,15 +209,21 @@ pub(crate) fn open_elements(
         refuse!(ShapeMismatch, "the handle has {theirs}-byte elements, not {ours}-byte ones");
     }
     let (_, bytes) = Layout::new(element, [handle.len as usize], 1)?;
-    let storage = match bytes {
-        0 => SharedStorage::publish(Storage::new(device, MemoryKind::Device, 0, 0, None)),
+    let (storage, address) = match bytes {
+        0 => (SharedStorage::publish(Storage::new(device, MemoryKind::Device, 0, 0, None)), 0),
         _ => open(device, &handle, bytes)?,
     };
-    Ok((storage, handle.len as usize))
+    Ok((storage, address, handle.len as usize))
 }
 
 /// The record of the `bytes` that a handle names.
-fn open(device: &'static DeviceState, handle: &Handle, bytes: usize) -> Result<SharedStorage> {
+/// Gives the record, and the address of the first element.
+fn open(
+    device: &'static DeviceState,
+    handle: &Handle,
+    bytes: usize,
+) -> Result<(SharedStorage, usize)> {
+    device.pool.shed_debts(bytes)?;
     let key = (device.id, handle.token);
     let mapping = {
         let mut opened = OPENED.lock();
@@ -255,5 +261,5 @@ fn open(device: &'static DeviceState, handle: &Handle, bytes: usize) -> Result<S
     let block = Block { address, device_address, bytes, ..mapping };
     // Of buffers that overlap, pointer queries know the first.
     let claim = Claim::new(device, &block, Origin::Foreign).ok();
-    Ok(Storage::external(device, block, claim, Box::new(close)))
+    Ok((Storage::external(device, block, claim, Box::new(close)), address))
 }

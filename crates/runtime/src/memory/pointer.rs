@@ -151,7 +151,7 @@ pub(crate) unsafe fn listed_at<'a>(
     check_within(&found.info, bytes)?;
     let storage = match found.info.origin {
         Origin::Registered | Origin::Foreign if lasts && !fork::in_child() => {
-            lasting::keep(address)
+            lasting::keep(&(address..address + bytes))
         }
         // SAFETY: the table holds an `Arc`'s pointer, and the caller keeps the buffer alive.
         _ => Some(unsafe { ArcBorrow::from_ptr(found.storage) }),

@@ -1,13 +1,13 @@
 //! The record of one allocation: ours, registered or foreign.
 
 use std::mem::ManuallyDrop;
-use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use offhand_core::driver::Block;
 use offhand_core::layout::Region;
-use offhand_core::{MemoryKind, refuse};
-use parking_lot::{Condvar, Mutex};
+use offhand_core::{MemoryKind, Origin, refuse};
+use parking_lot::Mutex;
 use triomphe::{Arc, ArcBorrow, UniqueArc};
 
 use super::lasting;
@@ -25,13 +25,35 @@ pub(crate) struct Backing {
     /// That of a pool's segment.
     pub(super) claim: Option<Claim>,
     pub(super) owner: Owner,
+    /// What makes a host's address a kernel's, with wrapping.
+    pub(super) device_offset: AtomicUsize,
+}
+
+pub(super) fn device_offset(block: &Block) -> usize {
+    block.device_address.wrapping_sub(block.address)
+}
+
+impl Backing {
+    pub(super) fn new(block: Block, claim: Option<Claim>, owner: Owner) -> Self {
+        Self { block, claim, owner, device_offset: device_offset(&block).into() }
+    }
 }
 
 pub(super) enum Owner {
     /// The device's pool. A shared segment is cut into many buffers and kept for reuse.
     Pool { shared: bool },
-    /// Someone else. `None` once it has been given back.
-    Other(Mutex<Option<Tenure>>),
+    /// Someone else. The backing's block is only the first that the record stood for.
+    Other(Mutex<Lodging>),
+}
+
+/// The memory that an external record stands for, or last did.
+pub(super) struct Lodging {
+    pub range: Range<usize>,
+    pub origin: Origin,
+    /// `None` once it has been given back.
+    pub tenure: Option<Tenure>,
+    /// The record is [never freed](lasting).
+    pub lasts: bool,
 }
 
 /// Our time with someone else's memory.
@@ -59,6 +81,7 @@ impl Tenure {
 pub(crate) struct Storage {
     pub device: &'static DeviceState,
     pub kind: MemoryKind,
+    /// With `bytes`, all addresses for a listed external record, which may come to stand for others.
     pub address: usize,
     pub bytes: usize,
     /// The id of the stream that allocated it, or 0.
@@ -74,9 +97,6 @@ pub(crate) struct Storage {
     pub crossed: AtomicBool,
     /// It has a name that no borrow protects, so calls [take turns](super::turn) at it.
     pub(super) unborrowed: AtomicBool,
-    pub(super) turn_ended: Condvar,
-    /// It was registered and no longer is, so raw views of it are of ordinary host memory.
-    pub(super) unregistered: AtomicBool,
 }
 
 impl Storage {
@@ -99,8 +119,6 @@ impl Storage {
             busy: AtomicBool::new(false),
             crossed: AtomicBool::new(false),
             unborrowed: AtomicBool::new(false),
-            turn_ended: Condvar::new(),
-            unregistered: AtomicBool::new(false),
         })
     }
 
@@ -117,20 +135,26 @@ impl Storage {
             return storage;
         }
         let claim = tenure.as_ref().and_then(|tenure| tenure.claim.as_ref());
-        let entry = claim.map(|it| Entry::new(it, block.address..block.address + block.bytes));
+        let range = block.address..block.address + block.bytes;
+        let entry = claim.map(|claim| Entry::new(claim, range.clone()));
+        let origin = claim.map_or(Origin::Foreign, |claim| claim.origin);
         reaper::brake();
-        let owner = Owner::Other(Mutex::new(tenure));
-        let backing = Arc::new(Backing { block, claim: None, owner });
-        let mut storage = Self::new(device, block.kind, block.address, block.bytes, Some(backing));
-        storage.entry = entry;
-        SharedStorage::publish(storage)
+        let owner = Owner::Other(Mutex::new(Lodging { range, origin, tenure, lasts: false }));
+        let backing = Some(Arc::new(Backing::new(block, None, owner)));
+        let Some(entry) = entry else {
+            let storage = Self::new(device, block.kind, block.address, block.bytes, backing);
+            return SharedStorage::publish(storage);
+        };
+        let mut storage = Self::new(device, block.kind, 0, usize::MAX, backing);
+        storage.entry = Some(entry);
+        SharedStorage::publish_as(storage, block.bytes)
     }
 
     /// `None` unless it is [external](Self::external).
     #[inline]
-    pub(super) fn tenure(&self) -> Option<&Mutex<Option<Tenure>>> {
+    pub(super) fn lodging(&self) -> Option<&Mutex<Lodging>> {
         match &self.backing.as_ref()?.owner {
-            Owner::Other(tenure) => Some(tenure),
+            Owner::Other(lodging) => Some(lodging),
             Owner::Pool { .. } => None,
         }
     }
@@ -179,7 +203,7 @@ impl Storage {
     pub fn device_address(&self, address: usize) -> usize {
         match &self.backing {
             Some(backing) if self.kind.is_host_accessible() => {
-                (address - backing.block.address) + backing.block.device_address
+                address.wrapping_add(backing.device_offset.load(Ordering::Relaxed))
             }
             _ => address,
         }
@@ -284,10 +308,16 @@ impl SharedStorage {
     /// Starts a buffer's life, and makes it known to pointer queries.
     #[inline]
     pub(super) fn publish(storage: UniqueArc<Storage>) -> Self {
+        let bytes = storage.bytes;
+        Self::publish_as(storage, bytes)
+    }
+
+    #[inline]
+    fn publish_as(storage: UniqueArc<Storage>, bytes: usize) -> Self {
         let storage = storage.shareable();
         Arc::as_ptr(&storage).expose_provenance();
         if let Some(entry) = &storage.entry {
-            entry.publish(storage.bytes, Arc::as_ptr(&storage));
+            entry.publish(bytes, Arc::as_ptr(&storage));
         }
         Self(ManuallyDrop::new(storage))
     }
@@ -299,7 +329,7 @@ impl SharedStorage {
 
     /// Whether anything else holds the memory.
     pub fn is_lent(&self) -> bool {
-        Arc::count(&self.0) > 1 + usize::from(lasting::keeps(self))
+        Arc::count(&self.0) > 1 + usize::from(self.lasts())
     }
 
     /// Whether this is the last hold on a buffer whose memory can be cut up again.

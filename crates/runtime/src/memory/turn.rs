@@ -5,11 +5,11 @@
 //! buffer from C, a tensor or a raw view, the call takes a turn at its bytes instead, and other
 //! threads' conflicting calls wait for it to end. No turn is held while waiting for others' work.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use offhand_core::layout::Region;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::Storage;
@@ -20,11 +20,14 @@ use crate::{Result, rules};
 const BRIEF_BYTES: usize = 32 << 10;
 const FIRST_DELAY: Duration = Duration::from_millis(1);
 
-/// The turns that calls have at one allocation.
-#[derive(Default)]
-pub(crate) struct Turns(Vec<Taken>);
+/// The turns that calls have. One begins only with its storage's tracker locked.
+static TURNS: Mutex<Vec<Taken>> = Mutex::new(Vec::new());
+static IS_ANY_TAKEN: AtomicBool = AtomicBool::new(false);
+static ENDED: Condvar = Condvar::new();
 
 struct Taken {
+    /// The address of the record.
+    storage: usize,
     thread: usize,
     region: Region,
     writes: bool,
@@ -38,29 +41,29 @@ fn this_thread() -> usize {
     MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
-impl Turns {
-    /// The turns of other threads that conflict with these uses.
-    fn against<'t>(&'t self, uses: &'t [&Use<'_>]) -> impl Iterator<Item = &'t Taken> {
-        let own = this_thread();
-        let is_inside = self.0.iter().any(|turn| turn.thread == own);
-        self.0.iter().filter(move |turn| {
-            let meets = |used: &&Use<'_>| {
-                (turn.writes || used.mode.writes()) && turn.region.overlaps(&used.region)
-            };
-            turn.thread != own && !(is_inside && turn.delay.is_some()) && uses.iter().any(meets)
-        })
-    }
+fn key(storage: &Storage) -> usize {
+    std::ptr::from_ref(storage).addr()
+}
 
-    /// The uses of the first storage among these, if one of its turns is in their way.
-    #[cold]
-    fn hindered<'s, 'a>(
-        &self,
-        sorted: &'s [&'a Use<'a>],
-        may_delay: bool,
-    ) -> Option<&'s [&'a Use<'a>]> {
-        let is_in_way = |turn: &Taken| may_delay || turn.delay.is_none();
-        by_storage(sorted).next().filter(|group| self.against(group).any(is_in_way))
-    }
+/// The turns of other threads that conflict with these uses of one storage.
+fn against<'t>(turns: &'t [Taken], uses: &'t [&Use<'_>]) -> impl Iterator<Item = &'t Taken> {
+    let (own, storage) = (this_thread(), key(uses[0].storage));
+    let turns = turns.iter().filter(move |turn| turn.storage == storage);
+    let is_inside = turns.clone().any(|turn| turn.thread == own);
+    turns.filter(move |turn| {
+        let meets = |used: &&Use<'_>| {
+            (turn.writes || used.mode.writes()) && turn.region.overlaps(&used.region)
+        };
+        turn.thread != own && !(is_inside && turn.delay.is_some()) && uses.iter().any(meets)
+    })
+}
+
+/// The uses of a storage at which a turn is in their way.
+#[cold]
+fn hindered<'s, 'a>(sorted: &'s [&'a Use<'a>], may_delay: bool) -> Option<&'s [&'a Use<'a>]> {
+    let is_in_way = |turn: &Taken| may_delay || turn.delay.is_none();
+    let mut groups = by_storage(sorted).filter(|group| group[0].storage.is_unborrowed());
+    groups.find(|group| against(&TURNS.lock(), group).any(is_in_way))
 }
 
 pub(crate) type Trackers<'a> = SmallVec<[MutexGuard<'a, Tracker>; 16]>;
@@ -97,33 +100,26 @@ fn try_lock<'s, 'a>(
     may_delay: bool,
 ) -> Option<&'s [&'a Use<'a>]> {
     let mut last = std::ptr::null();
-    for (index, used) in sorted.iter().enumerate() {
-        if std::ptr::eq(std::mem::replace(&mut last, used.storage), used.storage) {
-            continue;
+    for used in sorted {
+        if !std::ptr::eq(std::mem::replace(&mut last, used.storage), used.storage) {
+            trackers.push(used.storage.tracker.lock());
         }
-        let tracker = used.storage.tracker.lock();
-        if !tracker.turns().0.is_empty()
-            && let Some(group) = tracker.turns().hindered(&sorted[index..], may_delay)
-        {
-            trackers.clear();
-            return Some(group);
-        }
-        trackers.push(tracker);
     }
-    None
+    let group = IS_ANY_TAKEN.load(Ordering::Acquire).then(|| hindered(sorted, may_delay))??;
+    trackers.clear();
+    Some(group)
 }
 
 #[cold]
 fn await_turns(group: &[&Use<'_>]) {
     rules::may_block();
-    let (storage, start) = (group[0].storage, Instant::now());
-    let mut tracker = storage.tracker.lock();
+    let (mut turns, start) = (TURNS.lock(), Instant::now());
     loop {
-        let ends = tracker.turns().against(group).map(|turn| turn.delay.map(|it| start + it));
+        let ends = against(&turns, group).map(|turn| turn.delay.map(|it| start + it));
         match ends.filter(|end| end.is_none_or(|end| end > Instant::now())).min() {
             None => return,
-            Some(None) => storage.turn_ended.wait(&mut tracker),
-            Some(Some(end)) => _ = storage.turn_ended.wait_until(&mut tracker, end),
+            Some(None) => ENDED.wait(&mut turns),
+            Some(Some(end)) => _ = ENDED.wait_until(&mut turns, end),
         }
     }
 }
@@ -135,24 +131,17 @@ pub(crate) struct Turn<'a>(SmallVec<[&'a Storage; 2]>);
 
 impl<'a> Turn<'a> {
     fn begin(sorted: &[&Use<'a>], trackers: &mut Trackers<'_>, delay: Option<Duration>) -> Self {
-        for (group, tracker) in by_storage(sorted).zip(trackers.iter_mut()) {
-            tracker.turns_mut().0.extend(group.iter().map(|used| Taken {
-                thread: this_thread(),
-                region: used.region.clone(),
-                writes: used.mode.writes(),
-                delay,
-            }));
-        }
+        let mut turns = TURNS.lock();
+        turns.extend(sorted.iter().map(|used| Taken {
+            storage: key(used.storage),
+            thread: this_thread(),
+            region: used.region.clone(),
+            writes: used.mode.writes(),
+            delay,
+        }));
+        IS_ANY_TAKEN.store(true, Ordering::Release);
         trackers.clear();
         Self(sorted.iter().map(|used| used.storage).collect())
-    }
-
-    /// Ends it without letting go of the trackers, so that no delayed call gets in first.
-    fn end_locked(mut self, sorted: &[&Use<'_>], trackers: &mut Trackers<'_>) {
-        for (group, tracker) in by_storage(sorted).zip(trackers) {
-            group.iter().for_each(|used| used.storage.end_turn(tracker));
-        }
-        self.0.clear();
     }
 
     /// The turn of a call that queues its work in several steps.
@@ -180,18 +169,19 @@ impl<'a> Turn<'a> {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.0.iter().for_each(|storage| storage.end_turn(&mut storage.tracker.lock()));
-    }
-}
-
-impl Storage {
-    /// A thread's turns nest, so its latest is the one that ends.
-    fn end_turn(&self, tracker: &mut Tracker) {
-        let turns = &mut tracker.turns_mut().0;
-        if let Some(own) = turns.iter().rposition(|turn| turn.thread == this_thread()) {
-            turns.remove(own);
+        if self.0.is_empty() {
+            return;
         }
-        self.turn_ended.notify_all();
+        let (mut turns, own) = (TURNS.lock(), this_thread());
+        for storage in &self.0 {
+            // A thread's turns nest, so its latest is the one that ends.
+            let is_own = |turn: &Taken| (turn.storage, turn.thread) == (key(storage), own);
+            if let Some(latest) = turns.iter().rposition(is_own) {
+                turns.remove(latest);
+            }
+        }
+        IS_ANY_TAKEN.store(!turns.is_empty(), Ordering::Release);
+        ENDED.notify_all();
     }
 }
 
@@ -223,9 +213,8 @@ fn lock_settled<'a>(
     let (mut delay, mut waiting) = (Duration::ZERO, None);
     loop {
         let hindered = try_lock(sorted, trackers, false);
-        if let Some(turn) = waiting.take().filter(|_| hindered.is_none()) {
-            Turn::end_locked(turn, sorted, trackers);
-        }
+        // It ends with the trackers locked, so that no delayed call gets in first.
+        drop(waiting.take());
         if let Some(group) = hindered {
             if !wait {
                 return Ok(false);
@@ -269,15 +258,14 @@ pub(crate) fn touch_if_idle(
 ) -> bool {
     fn lock_idle(storage: Option<&Storage>) -> Option<Option<MutexGuard<'_, Tracker>>> {
         let Some(storage) = storage else { return Some(None) };
-        let is_idle =
-            |tracker: &MutexGuard<'_, Tracker>| tracker.is_empty() && tracker.turns().0.is_empty();
-        storage.tracker.try_lock().filter(is_idle).map(Some)
+        storage.tracker.try_lock().filter(|tracker| tracker.is_empty()).map(Some)
     }
     let [first, second] = storages;
     let second = second.filter(|&second| !first.is_some_and(|first| std::ptr::eq(first, second)));
     if bytes <= BRIEF_BYTES
         && let Some(_first) = lock_idle(first)
         && let Some(_second) = lock_idle(second)
+        && !IS_ANY_TAKEN.load(Ordering::Acquire)
     {
         work();
         return true;

@@ -160,6 +160,7 @@ impl Timeline {
 
     /// Adds a submission and publishes its ticket. `commit` runs once that can no longer fail, and
     /// before any of the steps.
+    #[inline(never)]
     pub(super) fn defer(
         self: &Arc<Self>,
         ticket: u64,

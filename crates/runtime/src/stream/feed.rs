@@ -89,7 +89,7 @@ impl<'a> Feed<'a> {
         self.command("replay", move |driver, stream| driver.graphs().replay(stream, graph, ticket))
     }
 
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(
         &mut self,
         request: &LaunchRequest<'_>,
@@ -188,7 +188,7 @@ impl<'a> Feed<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn launch(
     driver: &dyn Driver,
     stream: RawStream,

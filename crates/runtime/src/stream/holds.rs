@@ -89,11 +89,8 @@ impl Timeline {
         if self.issue(last).is_none() {
             return;
         }
+        stalls::expect_holds();
         let all = backlog::all();
-        if !stalls::is_any_held() {
-            // A load cannot be made behind a hold.
-            all.iter().for_each(|timeline| timeline.device.finish_loading_builtins());
-        }
         let firsts = || all.iter().filter_map(|it| Some((it.backlog.sequence()?, it)));
         while let Some((place, timeline)) =
             firsts().filter(|first| first.0 <= last).min_by_key(|first| first.0)

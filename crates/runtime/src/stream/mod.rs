@@ -177,7 +177,14 @@ impl Stream {
     /// Whether small CPU work may run in the call and not be queued.
     #[inline]
     pub(crate) fn may_run_inline(&self) -> Result<bool> {
-        Ok(!capture::is_active() && !trace::has_timeline() && self.timeline().is_idle()?)
+        Ok(self.allows_inline()
+            && (self.timeline().is_known_idle() || self.timeline().is_idle()?))
+    }
+
+    /// Whether it may, if the stream is idle.
+    #[inline(always)]
+    pub(crate) fn allows_inline(&self) -> bool {
+        !(capture::is_active() || trace::has_timeline() || self.device_state().is_checking)
     }
 
     /// Runs one public call on a stream that has not failed, and labels its error.

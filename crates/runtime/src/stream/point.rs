@@ -85,6 +85,18 @@ impl Pending {
     pub fn wait(&self) -> Result<()> {
         self.0.iter().try_for_each(Point::wait)
     }
+
+    /// [`Timeline::wait_as_producer`], for each stream.
+    pub fn wait_as_producer(&self, times: usize) -> Result<bool> {
+        self.0.iter().try_fold(true, |is_done, point| {
+            Ok(is_done && point.timeline.wait_as_producer(point.ticket, times)?)
+        })
+    }
+
+    /// Whether all of it is known to be done.
+    pub fn is_reached(&self) -> bool {
+        self.0.iter().all(Point::is_reached)
+    }
 }
 
 impl From<Point> for Pending {

@@ -11,7 +11,7 @@ use offhand_core::layout::Region;
 use smallvec::SmallVec;
 
 use super::tracker::{Hazard, Hazards};
-use super::{Feed, Mode, Point, Stream, capture};
+use super::{Feed, Mode, Point, Stream, Timeline, capture};
 use crate::Result;
 use crate::memory::{Storage, turn};
 use crate::rules::Submitting;
@@ -56,6 +56,34 @@ impl Followed {
         });
         &mut self.0[index]
     }
+
+    /// Queues a wait for each hazard that is not followed yet.
+    fn wait_for(
+        &mut self,
+        hazards: &[Hazard],
+        feed: &mut Feed<'_>,
+        mut slice: Option<&mut Slice>,
+    ) -> Result<()> {
+        for Hazard { point, .. } in hazards {
+            let known = self.of(point);
+            if known.waited < point.ticket {
+                slice.iter_mut().try_for_each(|slice| slice.wait_for(feed, point))?;
+                known.waited = feed.follow(point)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the work from `ticket` on fail if any that feeds it does.
+    fn trust(&mut self, hazards: &[Hazard], timeline: &Timeline, ticket: u64) {
+        for Hazard { point, .. } in hazards.iter().filter(|hazard| hazard.feeds) {
+            let progress = self.of(point);
+            if progress.trusted < point.ticket {
+                progress.trusted = point.ticket;
+                point.pass_failure_to(timeline, ticket);
+            }
+        }
+    }
 }
 
 impl Stream {
@@ -94,8 +122,10 @@ impl Stream {
         work: impl FnOnce(&mut Feed<'_>) -> Result<()>,
     ) -> Result<u64> {
         let timeline = self.timeline();
-        let mut sorted: SmallVec<[&Use<'_>; 16]> = uses.iter().collect();
+        let mut sorted = SmallVec::<[&Use<'_>; 16]>::new();
+        uses.iter().for_each(|used| sorted.push(used));
         sorted.sort_unstable_by_key(|used| std::ptr::from_ref(used.storage));
+        let sorted = &sorted[..];
         let by_storage = || sorted.chunk_by(|a, b| std::ptr::eq(a.storage, b.storage));
 
         let ticket = timeline.device.with_driver(|driver| {
@@ -106,11 +136,12 @@ impl Stream {
             }
             let mut slice = Slice::new(driver, timeline)?;
             let mut trackers = SmallVec::new();
-            let mut followed = turn::lock(&self.0.order, &sorted, &mut trackers);
+            let mut followed = turn::lock(&self.0.order, sorted, &mut trackers);
             let _submitting = Submitting::begin();
             timeline.failure.check_all()?;
+            let trackers = &mut trackers[..];
             let mut eager = timeline.sharing.is_borrowed;
-            for (group, tracker) in by_storage().zip(&trackers) {
+            for (group, tracker) in by_storage().zip(&*trackers) {
                 let storage = group[0].storage;
                 for used in group {
                     if tracker.hazards(Some(timeline), &used.region, used.mode, hazards)? {
@@ -122,12 +153,8 @@ impl Stream {
             let mut feed = Feed::new(driver, timeline);
             let ticket = feed.ticket;
             let queue = || {
-                for Hazard { point, .. } in &*hazards {
-                    let known = followed.of(point);
-                    if known.waited < point.ticket {
-                        slice.iter_mut().try_for_each(|slice| slice.wait_for(&mut feed, point))?;
-                        known.waited = feed.follow(point)?;
-                    }
+                if !hazards.is_empty() {
+                    followed.wait_for(hazards, &mut feed, slice.as_deref_mut())?;
                 }
                 slice.iter_mut().try_for_each(|slice| slice.start(&mut feed))?;
                 work(&mut feed)
@@ -136,27 +163,20 @@ impl Stream {
             queue().inspect_err(|_| followed.0.clear())?;
             let is_traced = slice.map(|slice| slice.end(&mut feed)).is_some();
 
-            let mut pass_on_failures = || {
-                for Hazard { point, .. } in hazards.iter().filter(|hazard| hazard.feeds) {
-                    let progress = followed.of(point);
-                    if progress.trusted < point.ticket {
-                        progress.trusted = point.ticket;
-                        point.pass_failure_to(timeline, ticket);
-                    }
-                }
-            };
             match feed.steps {
                 None => {
-                    pass_on_failures();
+                    if !hazards.is_empty() {
+                        followed.trust(hazards, timeline, ticket);
+                    }
                     timeline.publish(ticket);
                 }
                 Some(steps) => {
-                    let deferred =
-                        timeline.defer(ticket, steps, std::mem::take(&mut eager), pass_on_failures);
+                    let trust = || followed.trust(hazards, timeline, ticket);
+                    let deferred = timeline.defer(ticket, steps, std::mem::take(&mut eager), trust);
                     deferred.inspect_err(|_| followed.0.clear())?;
                 }
             }
-            for (group, tracker) in by_storage().zip(&mut trackers) {
+            for (group, tracker) in by_storage().zip(trackers) {
                 group[0].storage.busy.store(true, Ordering::Relaxed);
                 for used in group {
                     tracker.record(timeline, ticket, &used.region, used.mode);

@@ -9,6 +9,7 @@ use offhand_core::{Error, ErrorKind};
 
 use super::{Stream, Use, capture};
 use crate::Result;
+use crate::standstill::InTask;
 
 thread_local! {
     static IN_HOST_TASK: Cell<bool> = const { Cell::new(false) };
@@ -45,7 +46,7 @@ impl Stream {
     pub fn host_task(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
         let failure = self.timeline().failure.clone();
         let run = move |ticket| {
-            let cancelled = failure.has_failed(ticket);
+            let (cancelled, _in_task) = (failure.has_failed(ticket), InTask::begin());
             if let Err(error) =
                 run_as_task(ErrorKind::TaskPanicked, move || (!cancelled).then(task))
             {

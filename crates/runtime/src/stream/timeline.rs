@@ -23,6 +23,7 @@ use super::{capture, suppliers};
 use crate::device::DeviceState;
 use crate::helper::{self, Pause};
 use crate::interop::Ownership;
+use crate::standstill::Standstill;
 use crate::{Result, rules};
 
 /// While marks pile up, the driver is asked about the older ones once in this many.
@@ -65,6 +66,7 @@ pub(crate) struct Timeline {
     recording: Mutex<()>,
     pub(super) backlog: Backlog,
     pub(super) watcher: Watcher,
+    standstill: Standstill,
 }
 
 /// An event that follows the work up to `ticket`.
@@ -100,6 +102,7 @@ impl Timeline {
 
     fn blank(device: &'static DeviceState) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        device.expect_streams();
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             device,
@@ -114,6 +117,7 @@ impl Timeline {
             recording: Mutex::default(),
             backlog: Backlog::default(),
             watcher: Watcher::default(),
+            standstill: Standstill::default(),
         }
     }
 
@@ -345,6 +349,12 @@ impl Timeline {
         Ok(())
     }
 
+    /// [`wait`](Self::wait) for a producer that holds `times` its bound. False if the stream has
+    /// [stood still](Standstill) for so long that it may go on.
+    pub fn wait_as_producer(&self, ticket: u64, times: usize) -> Result<bool> {
+        self.standstill.wait(times, || Ok((!self.poll(ticket)?).then(|| self.completed())))
+    }
+
     fn synchronize(&self, driver: &dyn Driver, mark: &Mark) -> Result<()> {
         // SAFETY: the event is this device's, and the mark keeps it alive.
         unsafe { driver.synchronize_event(mark.event.raw) }?;
@@ -378,6 +388,13 @@ impl Timeline {
     #[inline]
     fn idle_after(&self, submitted: u64) -> u64 {
         if self.sharing.is_shared() { u64::MAX } else { submitted }
+    }
+
+    /// Whether all the work is known to have finished well, without asking the driver.
+    #[inline(always)]
+    pub fn is_known_idle(&self) -> bool {
+        self.has_reached(self.idle_after(self.submitted()))
+            && !self.failure.has_failed(u64::MAX - 1)
     }
 
     /// Whether all the work has finished well. The caller holds the stream's handle.

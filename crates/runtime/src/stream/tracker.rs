@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 
 use super::{Pending, Point, Timeline};
 use crate::Result;
-use crate::memory::turn::Turns;
 
 /// One stream's records merge past this many. A 3-D halo exchange reads 26 boxes and writes 26.
 const RECORDS_PER_STREAM: usize = 64;
@@ -80,18 +79,9 @@ impl Record {
 }
 
 #[derive(Default)]
-pub(crate) struct Tracker(SmallVec<[Record; 1]>, Turns);
+pub(crate) struct Tracker(SmallVec<[Record; 1]>);
 
 impl Tracker {
-    #[inline]
-    pub fn turns(&self) -> &Turns {
-        &self.1
-    }
-
-    pub fn turns_mut(&mut self) -> &mut Turns {
-        &mut self.1
-    }
-
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -99,7 +89,7 @@ impl Tracker {
 
     /// Adds the unfinished work that must come before this access, leaving out that of `own`.
     /// Refuses a read of what failed work wrote. Returns whether any other stream was in the way.
-    #[inline]
+    #[inline(always)]
     pub fn hazards(
         &self,
         own: Option<&Timeline>,
@@ -129,8 +119,28 @@ impl Tracker {
     }
 
     /// Notes queued work, which has been ordered after all of its hazards.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, timeline: &Arc<Timeline>, ticket: u64, region: &Region, mode: Mode) {
+        // The usual case is a loop that repeats one access.
+        if let [only] = &mut self.0[..]
+            && only.is_on(timeline)
+            && (only.writes, &only.span) == (mode.writes(), &region.span)
+            && only.steps.is_none()
+            && region.steps.is_empty()
+        {
+            only.point.ticket = ticket;
+        } else {
+            self.record_among_others(timeline, ticket, region, mode);
+        }
+    }
+
+    fn record_among_others(
+        &mut self,
+        timeline: &Arc<Timeline>,
+        ticket: u64,
+        region: &Region,
+        mode: Mode,
+    ) {
         let writes = mode.writes();
         let (mut renewed, mut own_records) = (false, 0);
         let mut index = 0;

@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 
 use bytemuck::{Pod, Zeroable};
-use offhand_core::driver::{Function, LaunchRequest};
+use offhand_core::driver::{Driver, Function, LaunchRequest};
 use offhand_core::layout::CopyShape;
 use offhand_core::{CompileRequest, MemoryKind};
 
@@ -13,6 +13,7 @@ use super::staging::scratch;
 use super::tuning::BLOCK_PIECE_BYTES;
 use crate::cpu::Move;
 use crate::device::DeviceState;
+use crate::device::stalls::Loader;
 use crate::memory::turn::Turn;
 use crate::stream::{Mode, Use, capture};
 use crate::{Result, Stream};
@@ -85,22 +86,26 @@ impl DeviceState {
         Ok(image?)
     }
 
-    /// Loads the kernels if queued work is going to. If that fails, the work will fail too.
-    pub fn finish_loading_builtins(&self) {
-        _ = self.transfers.image.get().map(|_| self.builtin_kernels());
+    /// Loads the kernels, so that no later copy has to. If that fails, such a copy tries again.
+    pub fn preload_builtins(&self, loader: Loader) {
+        _ = self.builtin_kernels(loader);
     }
 
     /// The kernels, in the order of `NAMES`. Their module stays loaded.
-    fn builtin_kernels(&self) -> Result<&[Function; 2]> {
+    fn builtin_kernels(&self, loader: Loader) -> Result<&[Function; 2]> {
         self.transfers.kernels.get_or_try_init(|| {
             let image = self.builtin_image()?;
             // SAFETY: the image is our own, and a module that fails to give its kernels is unused.
-            self.with_stalling_driver(|driver| unsafe {
+            let load = |driver: &dyn Driver| unsafe {
                 let module = driver.load_module(image)?;
                 let [strided, pieces] = NAMES.map(|name| driver.function(module, name));
                 let kernels = strided.and_then(|strided| Ok([strided, pieces?]));
                 kernels.inspect_err(|_| _ = driver.unload_module(module))
-            })
+            };
+            match loader {
+                Loader::Any => self.with_stalling_driver(load),
+                Loader::FirstStream => self.with_driver(load),
+            }
         })
     }
 }
@@ -128,7 +133,7 @@ impl Stream {
     ) -> Result<u64> {
         let device = self.device_state();
         if device.transfers.kernels.get().is_some() || capture::is_active() {
-            let function = device.builtin_kernels()?[kernel];
+            let function = device.builtin_kernels(Loader::Any)?[kernel];
             // SAFETY: the argument mirrors the kernel's, and names only memory within `uses`.
             return self.submit(uses, |feed| unsafe {
                 feed.launch(&request(function, blocks, argument, feed.ticket), None)
@@ -140,7 +145,7 @@ impl Stream {
         self.submit(uses, |feed| {
             let ticket = feed.ticket;
             feed.later("copy", move |driver, stream| {
-                let function = device.builtin_kernels()?[kernel];
+                let function = device.builtin_kernels(Loader::Any)?[kernel];
                 // SAFETY: as above.
                 unsafe { driver.launch(stream, &request(function, blocks, &argument, ticket)) }
             })

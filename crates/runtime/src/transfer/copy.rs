@@ -1,6 +1,8 @@
 //! The copy calls: what they refuse, and whether they run now, wait or queue.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::Ordering;
+
 use bytemuck::Pod;
 use offhand_core::layout::CopyShape;
 use offhand_core::{Error, ErrorKind, refuse};
@@ -19,6 +21,16 @@ impl Operand<'_> {
     #[inline]
     pub(super) fn place(&self) -> Place {
         place_of(self.storage.as_deref())
+    }
+
+    /// Whether it is the host's memory, with no queued work in it and a borrow to keep others out.
+    #[inline(always)]
+    fn is_at_hand(&self) -> bool {
+        self.storage.is_none_or(|storage| {
+            storage.device.is_host()
+                && !storage.busy.load(Ordering::Acquire)
+                && !storage.is_unborrowed()
+        })
     }
 }
 
@@ -136,10 +148,14 @@ fn uses<'a>(source: &Operand<'a>, destination: &Operand<'a>, mode: Mode) -> Smal
 pub(crate) fn copy_and_wait(source: &Operand<'_>, destination: &Operand<'_>) -> Result<()> {
     capture::forbid("a blocking copy")?;
     let Some(shape) = &validate(source, destination)? else { return Ok(()) };
-    finish_copy(source, destination, shape)
+    if source.is_at_hand() && destination.is_at_hand() {
+        // SAFETY: both are host memory, borrowed, disjoint and free of queued work.
+        unsafe { cpu::copy(source.address, destination.address, shape) };
+        return Ok(());
+    }
+    finish_copy(&{ *source }, &{ *destination }, shape)
 }
 
-#[inline(always)]
 fn finish_copy(source: &Operand<'_>, destination: &Operand<'_>, shape: &CopyShape) -> Result<()> {
     match destination.place().gpu().or(source.place().gpu()) {
         None => copy_now(source, destination, shape, true).map(drop),
@@ -177,13 +193,33 @@ impl DeviceState {
 }
 
 impl Stream {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy_operands(
         &self,
         source: &Operand<'_>,
         destination: &Operand<'_>,
     ) -> Result<()> {
         let Some(shape) = &validate(source, destination)? else { return Ok(()) };
+        if shape.bytes() <= INLINE_BYTES
+            && source.is_at_hand()
+            && destination.is_at_hand()
+            && self.allows_inline()
+            && self.timeline().is_known_idle()
+        {
+            // SAFETY: both are host memory, borrowed, disjoint and free of queued work.
+            unsafe { cpu::copy(source.address, destination.address, shape) };
+            return Ok(());
+        }
+        // Copies of the operands let the path above keep them in registers.
+        self.copy_shape(&{ *source }, &{ *destination }, shape)
+    }
+
+    fn copy_shape(
+        &self,
+        source: &Operand<'_>,
+        destination: &Operand<'_>,
+        shape: &CopyShape,
+    ) -> Result<()> {
         let (from, to, bytes) = (source.place(), destination.place(), shape.bytes());
         let gpu = to.gpu().or(from.gpu());
         let is_borrowed = from == Place::Slice || to == Place::Slice;
@@ -195,7 +231,6 @@ impl Stream {
         }
         if gpu.is_none()
             && (is_borrowed || bytes <= INLINE_BYTES)
-            && !self.device_state().is_checking
             && self.may_run_inline()?
             && copy_now(source, destination, shape, false)?
         {

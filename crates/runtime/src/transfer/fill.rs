@@ -72,8 +72,7 @@ impl Stream {
                 }
                 // SAFETY: it is host memory, free of queued work, and borrowed or in our turn.
                 let fill_now = || unsafe { cpu::fill(address, &shape, pattern) };
-                if (is_borrowed
-                    || view.bytes() <= INLINE_BYTES && !own.is_checking && self.may_run_inline()?)
+                if (is_borrowed || view.bytes() <= INLINE_BYTES && self.may_run_inline()?)
                     && view.try_overwrite(fill_now)?
                 {
                     return Ok(());

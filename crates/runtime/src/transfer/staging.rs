@@ -10,6 +10,8 @@ use crate::stream::capture;
 use crate::{Result, Stream};
 
 const SMALL_JOB_BYTES: usize = 256;
+/// A stream that stands still may stage as much more in a period as a pool may hold.
+const GENERATIONS_EXCUSED: usize = (256 << 20) / STAGED_BACKLOG_BYTES;
 
 /// Scratch memory that is first used by `stream`, or with `None`, by the calling thread at once.
 pub(super) fn scratch(
@@ -31,6 +33,8 @@ struct Generation {
     bytes: usize,
     /// The last ticket of the generation before.
     previous: u64,
+    /// The generations that went ahead because the stream stood still.
+    excused: usize,
 }
 
 impl Stream {
@@ -56,11 +60,13 @@ impl Stream {
         if generation.bytes <= STAGED_BACKLOG_BYTES {
             return Ok(());
         }
-        let next = Generation { bytes, previous: self.timeline().submitted() };
-        let overdue = std::mem::replace(&mut *generation, next).previous;
-        drop(generation);
-        self.timeline().mark_tail()?;
-        self.timeline().wait(overdue)
+        let (overdue, excused) = (generation.previous, generation.excused);
+        *generation = Generation { bytes, previous: self.timeline().submitted(), excused };
+        MutexGuard::unlocked(&mut generation, || {
+            self.timeline().mark_tail()?;
+            self.timeline().wait_as_producer(overdue, 1 + excused / GENERATIONS_EXCUSED)
+        })
+        .map(|is_done| generation.excused = if is_done { 0 } else { excused + 1 })
     }
 }
 

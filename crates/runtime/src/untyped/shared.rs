@@ -39,8 +39,8 @@ impl Tensor {
     /// As for that.
     pub unsafe fn open_ipc(device: &Device, handle: &[u8], data_type: DataType) -> Result<Self> {
         device.0.operation("open_ipc", || {
-            let (storage, len) = ipc::open_elements(device.0, handle, data_type.element()?)?;
-            let address = storage.address;
+            let (storage, address, len) =
+                ipc::open_elements(device.0, handle, data_type.element()?)?;
             Self::flat(storage, address, data_type, len)
         })
     }

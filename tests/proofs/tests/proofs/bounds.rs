@@ -163,6 +163,76 @@ fn registered_memory_that_is_dropped_in_use_is_counted_and_bounded() {
 }
 
 #[test]
+fn a_producer_may_pass_its_bounds_behind_its_own_gate() {
+    on_each_backend(|[device, _], vendor| {
+        let [producer, consumer] = [(); 2].map(|()| device.stream().unwrap());
+        let (mut sink, mut staged) = (consumer.zeros(1).unwrap(), consumer.zeros(MIB).unwrap());
+        let (gate, slice) = (shut(&consumer), vec![3u8; MIB]);
+        for _ in 0..40 {
+            hand_over(&producer, &consumer, MemoryKind::Device, &mut sink);
+            let batch = device.register(vec![0u8; BATCH_BYTES]).unwrap();
+            consumer.copy(batch.slice(..1).unwrap(), &mut sink).unwrap();
+        }
+        (0..if vendor.is_none() { 80 } else { 1 })
+            .for_each(|_| consumer.copy(&slice, &mut staged).unwrap());
+        drop(gate);
+        assert_eq!(consumer.download(&staged).unwrap(), slice);
+    });
+}
+
+#[test]
+fn a_producer_may_pass_its_bound_while_its_own_gate_keeps_frees_out() {
+    on_each_vendor(|fake| {
+        let device = open(&fake.device(0));
+        let [shared, producer] = [(); 2].map(|()| device.stream().unwrap());
+        shared.native().unwrap();
+        let _gate = shut(&shared);
+        for _ in 0..100 {
+            unsafe { producer.uninit_in::<u8, 1>(MemoryKind::Exportable, BATCH_BYTES) }.unwrap();
+        }
+        assert_eq!(device.memory_stats().leaving_bytes, 100 * BATCH_BYTES);
+    });
+}
+
+#[test]
+fn registered_memory_is_bounded_when_giving_it_back_is_the_slow_part() {
+    static ALIVE: AtomicUsize = AtomicUsize::new(0);
+    struct Slow(Vec<u8>);
+    impl AsMut<[u8]> for Slow {
+        fn as_mut(&mut self) -> &mut [u8] {
+            &mut self.0
+        }
+    }
+    impl Drop for Slow {
+        fn drop(&mut self) {
+            std::thread::sleep(Duration::from_millis(5));
+            ALIVE.fetch_sub(BATCH_BYTES, Ordering::Relaxed);
+        }
+    }
+    Setup::new([]).run(|| {
+        for _ in 0..100 {
+            drop(open("host").register(Slow(vec![0; BATCH_BYTES])).unwrap());
+            let alive = ALIVE.fetch_add(BATCH_BYTES, Ordering::Relaxed) as isize;
+            assert!(alive <= (256 * MIB) as isize, "{alive} bytes");
+        }
+    });
+}
+
+#[test]
+fn the_memory_that_kernels_run_in_is_counted() {
+    Setup::new([]).run(|| {
+        let device = open("host");
+        let stream = device.stream().unwrap();
+        assert_eq!(device.memory_stats().workspace_bytes, 0);
+        let source = "__global__ void k() { extern __shared__ volatile char s[]; s[99999] = 1; }";
+        let kernel = device.compile(source).unwrap().kernel("k").unwrap();
+        unsafe { stream.launch(&kernel, Launch::new(1, 1).shared_bytes(100_000), ()) }.unwrap();
+        stream.synchronize().unwrap();
+        assert!(device.memory_stats().workspace_bytes >= 100_000);
+    });
+}
+
+#[test]
 fn large_arguments_fill_a_queue_sooner() {
     static RUN: AtomicUsize = AtomicUsize::new(0);
     Setup::new([]).run(|| {

@@ -60,6 +60,12 @@ fn workload(fake: Control) -> Result<()> {
         moved = stream.upload(&moved)?;
     }
     assert_eq!(beside.download(&moved)?, expected);
+    // Else the first hold would load their built-in kernels, and keep a failure for their first use.
+    for other in [&peer, &stranger] {
+        let stream = other.stream()?;
+        stream.fill(stream.zeros::<u32, 2>([2, 2])?.slice_mut((.., 1..))?, 1)?;
+        stream.synchronize()?;
+    }
 
     for kind in [MemoryKind::Pinned, MemoryKind::Coherent, MemoryKind::Managed] {
         let mut row: Buffer<u32> = main.zeros_in(kind, 8)?;
@@ -118,13 +124,14 @@ fn objects(live: Live) -> usize {
 }
 
 /// What the devices keep for good: the stream of their blocking copies, the built-in kernels, and
-/// the words that hold a shared stream, which HIP allocates one by one.
-fn kept(live: Live) -> bool {
+/// the words of the workload's two holds. CUDA's share a page, and HIP allocates each by itself.
+fn kept(fake: Control, live: Live) -> bool {
+    let (most_allocations, pinned_bytes_each) = fake.vendor.pick((1, 4096), (2, 0));
     live.streams <= 1
-        && live.modules <= 1
-        && live.allocations <= 4
+        && live.modules <= 3
+        && live.allocations <= most_allocations
+        && live.pinned_bytes == live.allocations * pinned_bytes_each
         && live.device_bytes == [0; 3]
-        && live.pinned_bytes <= 4096
         && live.events <= 2
         && live.graphs == 0
 }
@@ -134,7 +141,7 @@ fn calls_of_a_good_run(fake: Control) -> Vec<(String, u64)> {
     let (mut reader, mut writer) = std::io::pipe().unwrap();
     let good = in_fork(|| {
         workload(fake).unwrap();
-        assert!(settles_to(fake, kept), "{:?}", fake.live());
+        assert!(settles_to(fake, |live| kept(fake, live)), "{:?}", fake.live());
         for (symbol, count) in fake.take_calls() {
             writeln!(writer, "{symbol} {count}").unwrap();
         }
@@ -165,7 +172,7 @@ fn survives(fake: Control, symbol: &str, skip: u64) {
         return;
     }
     let spare = usize::from(is_among(symbol, RELEASES)) * 3;
-    let is_clean = |live| kept(live) || objects(live) <= 6 + spare && spare > 0;
+    let is_clean = |live| kept(fake, live) || objects(live) <= 8 + spare && spare > 0;
     // Compiling is lazy, so this asks without a driver call that could take the failure.
     let is_lost =
         || (0..3).any(|n| offhand::device(&fake.device(n)).and_then(|d| d.compile("")).is_err());
@@ -181,8 +188,12 @@ fn survives(fake: Control, symbol: &str, skip: u64) {
 }
 
 fn survives_each(vendor: Vendor) {
-    Setup::new([vendor]).run(|| {
+    // Each run is a new process, which would otherwise compile the built-in kernels again.
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/each-failure");
+    Setup::new([vendor]).env("OFFHAND_CACHE", cache).run(|| {
         let fake = Control::of(vendor);
+        // So that the calls are counted with the cache as the runs will find it.
+        assert_eq!(in_fork(|| workload(fake).unwrap()), Ok(()));
         let calls = calls_of_a_good_run(fake);
         assert!(calls.len() > 30, "{calls:?}");
         let mut faults = Vec::new();

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
-use offhand::{Buffer, Device, MemoryKind, Result, Simulation, Stream};
+use offhand::{Buffer, Device, MemoryKind, Result, Simulation, Stream, View};
 use offhand_fake::{Control, Setup};
 
 use crate::work::Mixer;
@@ -97,6 +97,32 @@ fn memory_stays_flat_over_a_long_run() {
             let floor = late.iter().map(|measure| measure[figure]).min().unwrap();
             assert!(floor <= ceiling + slack, "heap, pools, handles and events: {measures:?}");
         }
+    });
+}
+
+#[test]
+fn raw_views_of_ever_new_registered_ranges_leave_no_records_behind() {
+    on_each_backend(|[device, _], _| {
+        let stream = device.stream().unwrap();
+        let mut elements: Vec<u32> = (0..4000).collect();
+        let (mut oldest, mut heap_bytes) = (None, 0);
+        for first in 0..3000 {
+            // SAFETY: the elements outlive the test, and each is registered only once at a time.
+            let (part, view) = unsafe {
+                let part = std::slice::from_raw_parts_mut(elements.as_mut_ptr().add(first), 2);
+                let part = device.register::<u32, &'static mut [u32]>(part).unwrap();
+                let view = View::<u32>::from_raw(part.as_ptr(), 2).unwrap();
+                (part, view)
+            };
+            // Its record stands for this range by now.
+            assert_eq!(stream.download(*oldest.get_or_insert(view)).unwrap(), [0, 1]);
+            assert_eq!(stream.download(view).unwrap(), [first as u32, first as u32 + 1]);
+            part.unregister().unwrap();
+            if first == 500 {
+                heap_bytes = HEAP_BYTES.load(Relaxed);
+            }
+        }
+        assert!(eventually(|| HEAP_BYTES.load(Relaxed) < heap_bytes + (256 << 10)));
     });
 }
 

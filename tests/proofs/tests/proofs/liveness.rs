@@ -137,3 +137,24 @@ fn a_loop_that_drops_streams_does_not_outrun_the_reaper() {
         assert!(most < 300, "{most} streams were alive at once");
     });
 }
+
+#[test]
+fn a_devices_first_strided_call_may_follow_a_hold_that_waits_for_the_caller() {
+    on_each_vendor(|fake| {
+        let new = |ordinal| open(&fake.device(ordinal)).stream().unwrap();
+        let (held, earlier) = (new(0), new(1));
+        held.native().unwrap();
+        let gate = shut(&held);
+        let streams = [held, earlier, new(2)];
+        let grids = streams.each_ref().map(|stream| {
+            stream.native().unwrap();
+            let mut grid: Buffer<u32, 2> = stream.zeros([2, 2]).unwrap();
+            stream.fill(grid.slice_mut((.., 1..)).unwrap(), 7).unwrap();
+            grid
+        });
+        drop(gate);
+        for (stream, grid) in streams.iter().zip(&grids) {
+            assert_eq!(stream.download(grid).unwrap(), [0, 7, 0, 7]);
+        }
+    });
+}

@@ -7,6 +7,8 @@ use corosensei::stack::{DefaultStack, Stack, StackPointer};
 use offhand_core::{Error, ErrorKind, Result};
 use parking_lot::{Condvar, Mutex};
 
+use crate::kernel::mapping::Counted;
+
 /// A GPU thread's 512 KiB of local memory, and room for the C library. Few pages are ever touched.
 const STACK_BYTES: usize = 640 << 10;
 
@@ -24,6 +26,7 @@ pub struct FiberStack {
     memory: DefaultStack,
     /// Keeps the tops of many stacks out of the same few cache sets.
     stagger_bytes: usize,
+    _counted: Counted,
 }
 
 // SAFETY: a stack that no coroutine owns is plain memory.
@@ -46,7 +49,8 @@ impl FiberStack {
         let memory = DefaultStack::new(STACK_BYTES).map_err(|error| {
             Error::new(ErrorKind::OutOfMemory, format!("cannot map a thread's stack: {error}"))
         })?;
-        Ok(Self { memory, stagger_bytes: MADE.fetch_add(1, Ordering::Relaxed) % 11 * 320 })
+        let stagger_bytes = MADE.fetch_add(1, Ordering::Relaxed) % 11 * 320;
+        Ok(Self { memory, stagger_bytes, _counted: Counted::new(STACK_BYTES) })
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use offhand_core::MemoryKind;
 use parking_lot::{Mutex, MutexGuard};
@@ -14,14 +15,16 @@ use super::cache::Cache;
 use super::spans::Span;
 use super::{Pool, Request};
 use crate::device::DeviceState;
+use crate::standstill::Standstill;
 use crate::stream::{Pending, Timeline};
-use crate::{Result, fork};
+use crate::{Result, fork, reaper};
 
 /// What a device may have of such memory before any producer waits.
 const MOST_BYTES: usize = 256 << 20;
 /// Each producer may have this many of its buffers there besides, so that it overlaps its consumer.
 const BUFFERS_EACH: usize = 2;
 const LEAST_BYTES_EACH: usize = 2 << 20;
+const PAGE_BYTES: usize = 4 << 10;
 
 /// What a producer may have there whatever the device has, given the sizes of its buffers.
 fn allowance(sizes: impl Iterator<Item = usize>, next_bytes: usize) -> usize {
@@ -29,11 +32,11 @@ fn allowance(sizes: impl Iterator<Item = usize>, next_bytes: usize) -> usize {
 }
 
 /// An allocation counts for at least a page. An exportable one may also hold a file descriptor.
-fn weight(span: &Span) -> usize {
+pub(super) fn weight(span: &Span) -> usize {
     span.bytes.max(if span.segment.block.kind == MemoryKind::Exportable {
         2 << 20
     } else {
-        4 << 10
+        PAGE_BYTES
     })
 }
 
@@ -41,8 +44,8 @@ fn weight(span: &Span) -> usize {
 #[derive(Default)]
 pub(super) struct Leaving {
     segments: Vec<Span>,
-    weight: usize,
     /// Of these, and of those that are being freed.
+    weight: usize,
     pub bytes: usize,
 }
 
@@ -53,11 +56,45 @@ impl Leaving {
         self.segments.push(segment);
     }
 
-    /// Removes those whose work is known to be done. Whoever frees them lowers `bytes`.
+    /// Removes those whose work is known to be done. Whoever frees one [says so](Self::freed).
     pub fn take_ready(&mut self) -> Vec<Span> {
-        let ready: Vec<_> = self.segments.extract_if(.., |span| span.pending.prune()).collect();
-        self.weight -= ready.iter().map(weight).sum::<usize>();
-        ready
+        self.segments.extract_if(.., |span| span.pending.prune()).collect()
+    }
+
+    pub fn freed(&mut self, bytes: usize, weight: usize, returns: &Returns) {
+        (self.bytes, self.weight) = (self.bytes - bytes, self.weight - weight);
+        returns.add(weight);
+    }
+
+    /// The weight of those that only the reaper is in the way of.
+    fn overdue(&self) -> usize {
+        let in_use = self.segments.iter().filter(|span| !span.pending.is_reached());
+        self.weight - in_use.map(weight).sum::<usize>()
+    }
+}
+
+/// Counts the weight that has been given back. It changes under the lock of what it counts.
+#[derive(Default)]
+pub(super) struct Returns {
+    weight: AtomicU64,
+    standstill: Standstill,
+}
+
+impl Returns {
+    fn add(&self, weight: usize) {
+        self.weight.fetch_add(weight as u64, Ordering::Relaxed);
+    }
+
+    /// What the count will be once this much more is back.
+    fn after(&self, weight: usize) -> u64 {
+        self.weight.load(Ordering::Relaxed) + weight as u64
+    }
+
+    /// Waits for the reaper to get the count there. A free can be behind a hold, so the producer
+    /// makes none itself.
+    fn wait(&self, count: u64, times: usize) -> Result<bool> {
+        let progress = || Ok(Some(self.after(0)).filter(|&now| now < count && reaper::hurry()));
+        self.standstill.wait(times, progress)
     }
 }
 
@@ -138,18 +175,20 @@ impl DeviceState {
         });
         drop(producers);
         let own_bytes: usize = backlog.iter().map(|span| weight(span)).sum();
-        if own_bytes <= allowance(backlog.iter().map(|span| span.buffer_bytes), request.bytes) {
+        let allowed = allowance(backlog.iter().map(|span| span.buffer_bytes), request.bytes);
+        if own_bytes <= allowed {
             return Ok(false);
         }
+        let times = own_bytes / allowed.max(MOST_BYTES);
         let age = |span: &&Span| (span.origin, span.pending.points().first().map(|it| it.ticket));
         backlog.sort_unstable_by_key(age);
         let work = first_half(backlog.iter().map(|span| (&span.pending, weight(span))), own_bytes);
-        // A free may wait for the whole device, so it is made only if waiting alone would not do.
-        let must_free = cache.leaving.weight > MOST_BYTES / 2;
-        MutexGuard::unlocked(cache, || {
-            work.wait()?;
-            if must_free { self.free_leaving() } else { Ok(()) }
-        })?;
+        let is_done = MutexGuard::unlocked(cache, || work.wait_as_producer(times))?;
+        // A free may wait for the whole device, so it is awaited only if the work alone would not do.
+        if is_done && cache.leaving.weight > MOST_BYTES / 2 {
+            let count = self.pool.frees.after(cache.leaving.overdue());
+            MutexGuard::unlocked(cache, || self.pool.frees.wait(count, times))?;
+        }
         Ok(true)
     }
 }
@@ -160,7 +199,14 @@ pub(super) struct Debts {
     /// From the oldest.
     each: BTreeMap<u64, (Pending, usize)>,
     next: u64,
+    weight: usize,
     pub bytes: usize,
+}
+
+impl Debts {
+    fn weights(&self) -> impl Iterator<Item = (&Pending, usize)> {
+        self.each.values().map(|(work, bytes)| (work, PAGE_BYTES.max(*bytes)))
+    }
 }
 
 /// One of the [`Debts`], until it is dropped.
@@ -169,7 +215,10 @@ pub(crate) struct Debt(&'static Pool, u64);
 impl Drop for Debt {
     fn drop(&mut self) {
         let mut debts = self.0.debts.lock();
-        debts.bytes -= debts.each.remove(&self.1).map_or(0, |(_, bytes)| bytes);
+        let Some((_, bytes)) = debts.each.remove(&self.1) else { return };
+        debts.bytes -= bytes;
+        debts.weight -= bytes.max(PAGE_BYTES);
+        self.0.repayments.add(bytes.max(PAGE_BYTES));
     }
 }
 
@@ -180,18 +229,30 @@ impl Pool {
         let id = debts.next;
         debts.each.insert(id, (pending.clone(), bytes));
         (debts.next, debts.bytes) = (id + 1, debts.bytes + bytes);
+        debts.weight += bytes.max(PAGE_BYTES);
         Debt(self, id)
     }
 
     /// Comes before `bytes` more of other people's memory are taken on. Waits if too much is owed.
     pub fn shed_debts(&self, bytes: usize) -> Result<()> {
-        let debts = self.debts.lock();
-        let sizes = debts.each.values().map(|&(_, bytes)| bytes);
-        if debts.bytes <= MOST_BYTES || debts.bytes <= allowance(sizes, bytes) {
+        let mut debts = self.debts.lock();
+        if debts.weight <= MOST_BYTES {
             return Ok(());
         }
-        let work = first_half(debts.each.values().map(|(work, bytes)| (work, *bytes)), debts.bytes);
-        drop(debts);
-        work.wait()
+        let allowed = allowance(debts.weights().map(|(_, weight)| weight), bytes);
+        if debts.weight <= allowed {
+            return Ok(());
+        }
+        let times = debts.weight / allowed.max(MOST_BYTES);
+        let work = first_half(debts.weights(), debts.weight);
+        if MutexGuard::unlocked(&mut debts, || work.wait_as_producer(times))? {
+            // The work is done, but unpinning and the owners' destructors can be the slow part.
+            let overdue = debts.weights().filter(|(work, _)| work.is_reached());
+            let overdue: usize = overdue.map(|(_, weight)| weight).sum();
+            let count = self.repayments.after(overdue.min(debts.weight / 2));
+            drop(debts);
+            self.repayments.wait(count, times)?;
+        }
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use crate::{Device, Result, fork};
 
 /// What a device's memory is being used for, in bytes. Offhand holds the sum of `live_bytes`,
-/// `cached_bytes` and `leaving_bytes`.
+/// `cached_bytes`, `leaving_bytes` and `workspace_bytes`.
 ///
 /// ```
 /// # let device = offhand_host::devices().remove(0);
@@ -25,6 +25,10 @@ pub struct MemoryStats {
     pub cached_bytes: usize,
     /// Dropped or trimmed, and not yet back with its driver or owner, since queued work uses it.
     pub leaving_bytes: usize,
+    /// Mapped for kernels on the CPU: their variables, shared memory, and threads' state and stacks.
+    /// Only the pages that they have touched take memory. All CPU devices share it, and the first
+    /// reports it.
+    pub workspace_bytes: usize,
     /// The part of `live_bytes` that only devices may touch.
     pub device_bytes: usize,
     /// The part of `live_bytes` that the host may touch: pinned, coherent and managed.
@@ -50,6 +54,7 @@ impl Device {
             live_bytes: device_bytes + host_bytes,
             cached_bytes: cache.cached_bytes(),
             leaving_bytes: cache.leaving.bytes + pool.debts.lock().bytes,
+            workspace_bytes: self.0.workspace_bytes(),
             device_bytes,
             host_bytes,
             registered_bytes: pool.registered_bytes.load(Ordering::Relaxed) as usize,

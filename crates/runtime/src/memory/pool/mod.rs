@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 
 pub(crate) use arena::Arena;
 pub(crate) use backlog::Producer;
-use backlog::{Debts, Producers};
+use backlog::{Debts, Producers, Returns, weight};
 use cache::{Cache, SMALL_BYTES, footprint};
 pub use control::MemoryStats;
 use last::LastDropped;
@@ -78,7 +78,9 @@ pub(crate) struct Pool {
     /// Held while segments go back to the driver, so that whoever ran out can wait for that.
     freeing: Mutex<()>,
     producers: Producers,
+    frees: Returns,
     debts: Mutex<Debts>,
+    repayments: Returns,
     registered_bytes: AtomicIsize,
     foreign_bytes: AtomicIsize,
 }
@@ -91,7 +93,9 @@ impl Pool {
             is_capped: AtomicBool::new(false),
             freeing: Mutex::new(()),
             producers: Producers::default(),
+            frees: Returns::default(),
             debts: Mutex::default(),
+            repayments: Returns::default(),
             registered_bytes: AtomicIsize::new(0),
             foreign_bytes: AtomicIsize::new(0),
         }
@@ -114,7 +118,7 @@ impl Pool {
 }
 
 /// Starts the life of a buffer. The work in its record is that of the memory's last user.
-#[inline]
+#[inline(always)]
 fn start(mut storage: UniqueArc<Storage>, request: &Request<'_>) -> SharedStorage {
     let span = storage.address..storage.address + request.bytes;
     (storage.bytes, storage.origin) = (request.bytes, request.stream_id().unwrap_or(0));
@@ -125,7 +129,7 @@ fn start(mut storage: UniqueArc<Storage>, request: &Request<'_>) -> SharedStorag
 }
 
 impl DeviceState {
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&'static self, request: &Request<'_>) -> Result<SharedStorage> {
         if let Some(stream) = request.stream
             && let Some(mut capture) = capture::current()
@@ -266,7 +270,7 @@ impl DeviceState {
                     // SAFETY: nothing has used the block.
                     _ = unsafe { driver.free(&block) };
                 })?;
-                Ok(Span::whole(Arc::new(Backing { block, claim: Some(claim), owner })))
+                Ok(Span::whole(Arc::new(Backing::new(block, Some(claim), owner))))
             })
         })?;
         cache.reserved[segment.segment.block.kind as usize] += segment.bytes;
@@ -291,12 +295,12 @@ impl DeviceState {
         let _freeing = self.pool.freeing.lock();
         let ready = self.pool.cache.lock().leaving.take_ready();
         let free = |span: Span| {
-            let block = span.segment.block;
+            let (block, weight) = (span.segment.block, weight(&span));
             // The claim on the addresses has to end before the driver can reuse them.
             drop(span);
             // SAFETY: no buffer and no unfinished work is in the block.
             let freed = self.with_stalling_driver(|driver| unsafe { driver.free(&block) });
-            self.pool.cache.lock().leaving.bytes -= block.bytes;
+            self.pool.cache.lock().leaving.freed(block.bytes, weight, &self.pool.frees);
             freed
         };
         ready.into_iter().map(free).fold(Ok(()), Result::and)

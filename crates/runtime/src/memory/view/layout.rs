@@ -70,6 +70,13 @@ impl<const N: usize> Layout<N> {
         self.shape.iter().product()
     }
 
+    /// From its first element to past its last.
+    #[inline]
+    pub fn span(&self, element: Element) -> Range<usize> {
+        let reach = || self.steps().map(|(extent, pitch)| (extent - 1) * pitch).sum::<usize>();
+        self.address..self.address + if self.len() == 0 { 0 } else { reach() + element.size() }
+    }
+
     /// The dimensions that are stepped along, as (extent, pitch), slowest first.
     #[inline]
     fn steps(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + use<N> {

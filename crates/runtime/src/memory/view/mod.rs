@@ -18,7 +18,7 @@ pub(crate) use operand::Operand;
 pub use shape::{AxisRange, RangeList, Ranges, Shape};
 use triomphe::ArcBorrow;
 
-use super::Storage;
+use super::{Storage, lasting};
 use crate::Result;
 
 /// A read-only window onto a buffer or a host slice: the source of a copy, or a `const T*`.
@@ -82,7 +82,13 @@ impl<'a, T: Pod, const N: usize> View<'a, T, N> {
 
     #[inline(always)]
     pub(crate) fn storage(&self) -> Option<ArcBorrow<'a, Storage>> {
-        if self.layout.aliased { still_tracked(self.storage) } else { self.storage }
+        match self.storage {
+            // A raw view can outlast the registration that it joined.
+            Some(storage) if self.layout.aliased && storage.lodging().is_some() => {
+                lasting::rejoin(storage, self.layout.span(Self::ELEMENT))
+            }
+            storage => storage,
+        }
     }
 
     #[inline(always)]
@@ -137,12 +143,6 @@ impl<'a, T: Pod, const N: usize> ViewMut<'a, T, N> {
     pub fn cast<U: Pod>(self) -> Result<ViewMut<'a, U, N>> {
         self.0.cast().map(ViewMut)
     }
-}
-
-/// A raw view can outlast the registration that it joined.
-#[cold]
-fn still_tracked(storage: Option<ArcBorrow<'_, Storage>>) -> Option<ArcBorrow<'_, Storage>> {
-    storage.filter(|storage| !storage.is_slice_again())
 }
 
 impl<T: Pod, const N: usize> fmt::Debug for View<'_, T, N> {
