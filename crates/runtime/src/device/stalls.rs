@@ -3,7 +3,7 @@
 //!
 //! It is one rule for the whole process, since a device can be waiting for another.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use offhand_core::driver::Driver;
@@ -43,9 +43,8 @@ pub(crate) fn wake() {
     CHANGED.notify_all();
 }
 
-/// The GPUs that have had a stream, until the first hold.
-static IN_USE: Mutex<Vec<&'static DeviceState>> = Mutex::new(Vec::new());
-static EXPECTS_HOLDS: AtomicBool = AtomicBool::new(false);
+/// The GPUs that have had a stream, and have not been asked to load the built-in kernels.
+static UNPREPARED: Mutex<Vec<&'static DeviceState>> = Mutex::new(Vec::new());
 
 /// Who loads a device's built-in kernels.
 #[derive(Clone, Copy)]
@@ -56,11 +55,13 @@ pub(crate) enum Loader {
 }
 
 /// Comes before a hold. Any copy may need the built-in kernels, and none can be loaded behind one.
-pub(crate) fn expect_holds() {
-    if !EXPECTS_HOLDS.load(Ordering::Acquire) {
-        let mut in_use = IN_USE.lock();
-        in_use.drain(..).for_each(|device| device.preload_builtins(Loader::Any));
-        EXPECTS_HOLDS.store(true, Ordering::Release);
+/// A load waits for its device, so unless that `will_drain`, only queued copies get theirs.
+pub(crate) fn expect_holds(will_drain: impl FnOnce() -> bool) {
+    let mut unprepared = UNPREPARED.lock();
+    if !unprepared.is_empty() && !is_any_held() {
+        let will_drain = will_drain();
+        let due = unprepared.extract_if(.., |device| will_drain || device.awaits_builtins());
+        due.for_each(|device| device.preload_builtins(Loader::Any));
     }
 }
 
@@ -137,12 +138,10 @@ impl DeviceState {
             return;
         }
         self.has_streams.get_or_init(|| {
-            let mut in_use = IN_USE.lock();
-            if EXPECTS_HOLDS.load(Ordering::Acquire) {
-                drop(in_use);
+            if is_any_held() {
                 self.preload_builtins(Loader::FirstStream);
             } else {
-                in_use.push(self);
+                UNPREPARED.lock().push(self);
             }
         });
     }

@@ -219,13 +219,15 @@ impl Timeline {
 
     /// Learns of the device's loss, which nothing else would while the backlog waits for the host.
     pub(super) fn check_health(&self) {
+        self.driver_is_idle();
+    }
+
+    /// What the driver says of a stream that has a backlog. `None` if it cannot be asked now.
+    pub(super) fn driver_is_idle(&self) -> Option<bool> {
         // With this held the backlog cannot empty, and so the stream is alive.
-        if let Some(_issuing) = self.backlog.issuing.try_lock()
-            && self.has_backlog()
-        {
-            // SAFETY: as above.
-            _ = self.ask(u64::MAX, true, |driver| unsafe { driver.stream_is_idle(self.raw) });
-        }
+        let _issuing = self.backlog.issuing.try_lock().filter(|_| self.has_backlog())?;
+        // SAFETY: as above.
+        self.ask(u64::MAX, true, |driver| unsafe { driver.stream_is_idle(self.raw) }).ok()
     }
 
     /// Throws away the backlog of a lost device, and calls `finish` once none of it touches a buffer.

@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use offhand_core::driver::{HostCall, Release};
 use parking_lot::{Condvar, Mutex};
@@ -15,7 +16,11 @@ use super::backlog::{self, Step};
 use super::{Point, Timeline};
 use crate::device::DeviceState;
 use crate::device::stalls::{self, Holding};
-use crate::{ErrorKind, Result, helper};
+use crate::helper::{self, Pause};
+use crate::{ErrorKind, Result};
+
+/// Work that takes longer than this may be other code's, and waiting for the caller.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Lets a held stream go on when dropped.
 pub(super) struct Opener(Option<Release>);
@@ -89,8 +94,8 @@ impl Timeline {
         if self.issue(last).is_none() {
             return;
         }
-        stalls::expect_holds();
-        let all = backlog::all();
+        let (all, deadline) = (backlog::all(), Instant::now() + DRAIN_PATIENCE);
+        stalls::expect_holds(|| all.iter().all(|timeline| timeline.drains_by(deadline)));
         let firsts = || all.iter().filter_map(|it| Some((it.backlog.sequence()?, it)));
         while let Some((place, timeline)) =
             firsts().filter(|first| first.0 <= last).min_by_key(|first| first.0)
@@ -99,6 +104,18 @@ impl Timeline {
                 timeline.leave_to_driver(place);
             }
         }
+    }
+
+    /// Whether the driver finishes what it has of this stream in time.
+    fn drains_by(&self, deadline: Instant) -> bool {
+        let mut pause = Pause::new();
+        while self.has_backlog() && self.driver_is_idle() != Some(true) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            pause.take();
+        }
+        true
     }
 
     /// Has the driver do the waiting for the next step of the submission at `place`. If it cannot,

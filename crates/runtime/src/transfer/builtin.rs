@@ -86,6 +86,11 @@ impl DeviceState {
         Ok(image?)
     }
 
+    /// Whether a copy has asked for the kernels.
+    pub fn awaits_builtins(&self) -> bool {
+        self.transfers.image.get().is_some()
+    }
+
     /// Loads the kernels, so that no later copy has to. If that fails, such a copy tries again.
     pub fn preload_builtins(&self, loader: Loader) {
         _ = self.builtin_kernels(loader);
