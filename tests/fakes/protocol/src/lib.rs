@@ -97,6 +97,8 @@ impl Machine {
 pub struct Live {
     /// Device, pinned and managed allocations, registered ranges and open IPC handles.
     pub allocations: usize,
+    /// Those of the allocations that are HIP's signal memory, of eight bytes each.
+    pub signals: usize,
     /// The size of the device allocations, for each device.
     pub device_bytes: [usize; DEVICES],
     /// The size of the pinned allocations.

@@ -124,13 +124,15 @@ fn objects(live: Live) -> usize {
 }
 
 /// What the devices keep for good: the stream of their blocking copies, the built-in kernels, and
-/// the words of the workload's two holds. CUDA's share a page, and HIP allocates each by itself.
+/// the words of the holds. CUDA's share a page. HIP allocates one for each hold that overlaps others,
+/// and the workload has three: behind its host task, the CPU's stream and the CPU's hop.
 fn kept(fake: Control, live: Live) -> bool {
-    let (most_allocations, pinned_bytes_each) = fake.vendor.pick((1, 4096), (2, 0));
+    let (pages, signals) = fake.vendor.pick((1, 0), (0, 3));
     live.streams <= 1
         && live.modules <= 3
-        && live.allocations <= most_allocations
-        && live.pinned_bytes == live.allocations * pinned_bytes_each
+        && live.signals <= signals
+        && live.allocations - live.signals <= pages
+        && live.pinned_bytes == (live.allocations - live.signals) * 4096
         && live.device_bytes == [0; 3]
         && live.events <= 2
         && live.graphs == 0
@@ -172,7 +174,8 @@ fn survives(fake: Control, symbol: &str, skip: u64) {
         return;
     }
     let spare = usize::from(is_among(symbol, RELEASES)) * 3;
-    let is_clean = |live| kept(fake, live) || objects(live) <= 8 + spare && spare > 0;
+    let is_clean =
+        |live| kept(fake, live) || objects(live) - live.signals <= 7 + spare && spare > 0;
     // Compiling is lazy, so this asks without a driver call that could take the failure.
     let is_lost =
         || (0..3).any(|n| offhand::device(&fake.device(n)).and_then(|d| d.compile("")).is_err());

@@ -44,6 +44,7 @@ impl Engine {
         let objects = self.objects.lock();
         Live {
             allocations: objects.allocations.values().filter(|a| a.kind != Kind::Variable).count(),
+            signals: objects.allocations.values().filter(|a| a.kind == Kind::Signal).count(),
             device_bytes: std::array::from_fn(|ordinal| {
                 objects.bytes_of(Kind::Device, |index| self.visible.get(ordinal) == Some(&index))
             }),
