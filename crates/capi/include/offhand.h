@@ -38,6 +38,9 @@ struct DLManagedTensorVersioned;
 // Python's `stream=None`.
 #define OFFHAND_DLPACK_NONE -2
 
+// The size of an offhand_ipc_name.
+#define OFFHAND_IPC_NAME_BYTES 120
+
 // An option of offhand_allocate: pad each row, so that all start at addresses that suit the device.
 #define OFFHAND_PITCHED 256
 
@@ -99,8 +102,10 @@ typedef enum {
   OFFHAND_DRIVER_FAILED = 20,
   // A bug in Offhand.
   OFFHAND_INTERNAL_ERROR = 21,
-  // A native task returned an error.
+  // A native task, or the function that a capture runs, returned an error.
   OFFHAND_TASK_FAILED = 22,
+  // A call that cannot be recorded in a graph was made in a capture.
+  OFFHAND_NOT_CAPTURABLE = 23,
 } offhand_status;
 
 // Where a buffer lives, and so who may touch it.
@@ -147,6 +152,12 @@ typedef struct offhand_buffer_tag offhand_buffer_tag;
 
 // Never defined: a handle is not an address.
 typedef struct offhand_event_tag offhand_event_tag;
+
+// Never defined: a handle is not an address.
+typedef struct offhand_export_tag offhand_export_tag;
+
+// Never defined: a handle is not an address.
+typedef struct offhand_graph_tag offhand_graph_tag;
 
 // Never defined: a handle is not an address.
 typedef struct offhand_interop_tag offhand_interop_tag;
@@ -233,6 +244,18 @@ typedef struct {
 
 // The point that a stream's queue had reached when the event was recorded.
 typedef offhand_event_tag *offhand_event;
+
+// Recorded work. It keeps alive every buffer and kernel that it uses.
+typedef offhand_graph_tag *offhand_graph;
+
+// Plain bytes that name an export to another process. They are what Rust's `open_ipc` takes.
+typedef struct {
+  // Send them by any means.
+  uint8_t bytes[OFFHAND_IPC_NAME_BYTES];
+} offhand_ipc_name;
+
+// A view that other processes can open. It holds the memory.
+typedef offhand_export_tag *offhand_export;
 
 // A kernel file on one device.
 typedef offhand_module_tag *offhand_module;
@@ -344,6 +367,15 @@ int offhand_copy(offhand_stream stream,
                  const offhand_view *source,
                  const offhand_view *destination);
 
+// offhand_copy from each of `count` sources to its destination, in no order among themselves.
+// Small contiguous pieces cost a constant number of driver calls together.
+//
+// No destination may overlap another view. If any pair is refused, nothing is copied.
+int offhand_copy_many(offhand_stream stream,
+                      const offhand_view *sources,
+                      const offhand_view *destinations,
+                      size_t count);
+
 // offhand_copy with no stream. It follows the queued work on the two views, and waits for the copy.
 int offhand_copy_and_wait(int device, const offhand_view *source, const offhand_view *destination);
 
@@ -447,6 +479,39 @@ int offhand_event_synchronize(offhand_event event);
 // Waits for two timed events of one device, and gives the time between them.
 int offhand_event_elapsed(offhand_event start, offhand_event end, double *seconds);
 
+// Calls `record(stream, context)`, and gives the work that it queued as a graph, without running
+// that work. If `record` returns anything but 0, there is no graph, and the status is
+// OFFHAND_TASK_FAILED. It must not throw.
+//
+// All that this thread queues meanwhile on the stream's device is recorded. A call that cannot be,
+// such as one that waits, returns OFFHAND_NOT_CAPTURABLE. Ordinary host memory of up to 1 MiB is
+// copied into the graph; any other memory is read again at each replay.
+int offhand_capture(offhand_stream stream,
+                    int (*record)(offhand_stream stream, void *context),
+                    void *context,
+                    offhand_graph *graph);
+
+// Queues a graph's work. It is ordered against all other uses of the graph's buffers.
+int offhand_replay(offhand_stream stream, offhand_graph graph);
+
+// Ends the handle. It does not wait, and queued replays still run.
+int offhand_graph_destroy(offhand_graph graph);
+
+// Waits for the queued work on a packed view of OFFHAND_MEMORY_EXPORTABLE, or on a GPU of
+// OFFHAND_MEMORY_DEVICE, and names it for other processes. Keep `exported` until they have all
+// freed their buffers. Offhand does not order work between processes.
+int offhand_ipc_export(const offhand_view *view, offhand_ipc_name *name, offhand_export *exported);
+
+// Ends the handle, and with it the export's hold on the memory.
+int offhand_export_destroy(offhand_export exported);
+
+// Opens what another process exported from a device of the same backend, as a flat array of
+// elements of the same size. Free `view->buffer`.
+int offhand_ipc_open(int device,
+                     const offhand_ipc_name *name,
+                     offhand_type type,
+                     offhand_view *view);
+
 // Takes CUDA or HIP C++, for any device. The compiler runs when a kernel is asked for.
 //
 // `options` has `count` strings, each "-DNAME", "-DNAME=VALUE", "-IFOLDER", "--fast-math",
@@ -487,6 +552,14 @@ int offhand_kernel_resident_blocks(offhand_kernel kernel,
 
 // Ends the handle. Launches that are already queued still run.
 int offhand_kernel_destroy(offhand_kernel kernel);
+
+// A `__device__` or `__constant__` variable, by its name in C++, as a flat array of `type`. Copies
+// and fills of it are ordered with the module's launches. Free `view->buffer`, which keeps the
+// module loaded.
+int offhand_module_variable(offhand_module module,
+                            const char *name,
+                            offhand_type type,
+                            offhand_view *view);
 
 // Queues a kernel, after checking the number and the types of the arguments against its parameters,
 // and the geometry against the limits. It is ordered against all other uses of its views.

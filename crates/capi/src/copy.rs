@@ -2,8 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use offhand::Result;
 use offhand::untyped::{AnyView, Array};
+use offhand::{Error, Result};
 use offhand_core::refuse;
 
 use crate::boundary::{call, list, required};
@@ -29,6 +29,32 @@ pub unsafe extern "C" fn offhand_copy(
         holds.announce([stream.addr(), from.buffer.addr(), to.buffer.addr()]);
         let stream = holds.get(stream)?;
         from.resolve(holds)?.queue_copy(&to.resolve(holds)?, stream)
+    })
+}
+
+/// offhand_copy from each of `count` sources to its destination, in no order among themselves.
+/// Small contiguous pieces cost a constant number of driver calls together.
+///
+/// No destination may overlap another view. If any pair is refused, nothing is copied.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn offhand_copy_many(
+    stream: offhand_stream,
+    sources: *const offhand_view,
+    destinations: *const offhand_view,
+    count: usize,
+) -> c_int {
+    // SAFETY: they are null or true views, and C keeps the host's accesses apart from the copies.
+    call("offhand_copy_many", |holds| unsafe {
+        let (from, to) =
+            (list(sources, count, "sources")?, list(destinations, count, "destinations")?);
+        let mut pairs = Vec::with_capacity(count);
+        for (index, (from, to)) in from.iter().zip(to).enumerate() {
+            let name = |error: Error| {
+                Error::new(error.kind(), format!("pair {index}: {}", error.message()))
+            };
+            pairs.push((from.resolve(holds).map_err(name)?, to.resolve(holds).map_err(name)?));
+        }
+        AnyView::copy_many(&pairs, holds.get(stream)?)
     })
 }
 

@@ -3,12 +3,15 @@
 use std::ffi::{OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 
+use offhand::untyped::Tensor;
 use offhand::{ErrorKind, Image, Result, Source, Standard};
 use offhand_core::refuse;
 
 use crate::boundary::{call, give, list, text};
 use crate::device::numbered;
 use crate::handles::{create, destroy};
+use crate::view::data_type;
+use crate::{offhand_type, offhand_view};
 
 /// Never defined: a handle is not an address.
 pub struct offhand_module_tag;
@@ -179,4 +182,21 @@ pub unsafe extern "C" fn offhand_kernel_resident_blocks(
 #[unsafe(no_mangle)]
 pub extern "C" fn offhand_kernel_destroy(kernel: offhand_kernel) -> c_int {
     call("offhand_kernel_destroy", |_| destroy(kernel).map(drop))
+}
+
+/// A `__device__` or `__constant__` variable, by its name in C++, as a flat array of `type`. Copies
+/// and fills of it are ordered with the module's launches. Free `view->buffer`, which keeps the
+/// module loaded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn offhand_module_variable(
+    module: offhand_module,
+    name: *const c_char,
+    r#type: offhand_type,
+    view: *mut offhand_view,
+) -> c_int {
+    // SAFETY: it is null or a string, and C has no typed handle to a variable.
+    give("offhand_module_variable", view, |holds| unsafe {
+        let name = text(name, "name")?.to_string_lossy();
+        Tensor::of_variable(holds.get(module)?, &name, data_type(r#type)).map(offhand_view::owning)
+    })
 }

@@ -53,8 +53,10 @@ pub enum offhand_status {
     OFFHAND_DRIVER_FAILED = 20,
     /// A bug in Offhand.
     OFFHAND_INTERNAL_ERROR = 21,
-    /// A native task returned an error.
+    /// A native task, or the function that a capture runs, returned an error.
     OFFHAND_TASK_FAILED = 22,
+    /// A call that cannot be recorded in a graph was made in a capture.
+    OFFHAND_NOT_CAPTURABLE = 23,
 }
 
 impl From<ErrorKind> for offhand_status {
@@ -81,6 +83,7 @@ impl From<ErrorKind> for offhand_status {
             ErrorKind::DeviceLost => Self::OFFHAND_DEVICE_LOST,
             ErrorKind::TaskPanicked => Self::OFFHAND_INTERNAL_ERROR,
             ErrorKind::TaskFailed => Self::OFFHAND_TASK_FAILED,
+            ErrorKind::NotCapturable => Self::OFFHAND_NOT_CAPTURABLE,
             _ => Self::OFFHAND_DRIVER_FAILED,
         }
     }

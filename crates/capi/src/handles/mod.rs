@@ -3,18 +3,21 @@
 //! A lookup takes no lock and writes only to its own thread's memory. A call announces the handles
 //! that it uses (`holds`) before it checks them (`table`). Destroying a handle fails all later
 //! checks at once; the object is dropped then, or by the last call that had announced it.
+//!
+//! `sharded-slab` counts references instead, which makes a launch's five lookups seven times as slow.
 
 mod holds;
 mod table;
 
 use offhand::interop::Interop;
 use offhand::untyped::Tensor;
-use offhand::{Error, ErrorKind, Event, Kernel, Module, Result, Stream};
+use offhand::{Error, ErrorKind, Event, Graph, IpcExport, Kernel, Module, Result, Stream};
 
 pub(crate) use holds::Holds;
 
 use crate::{
-    offhand_buffer, offhand_event, offhand_interop, offhand_kernel, offhand_module, offhand_stream,
+    offhand_buffer, offhand_event, offhand_export, offhand_graph, offhand_interop, offhand_kernel,
+    offhand_module, offhand_stream,
 };
 
 /// One of the C types of handle.
@@ -73,6 +76,8 @@ kinds! {
     Module(Module): offhand_module, "a module";
     Kernel(Kernel): offhand_kernel, "a kernel";
     Interop(Interop): offhand_interop, "an interop object";
+    Graph(Graph): offhand_graph, "a graph";
+    Export(IpcExport): offhand_export, "an export";
 }
 
 /// Gives an object a new handle.

@@ -75,6 +75,16 @@ fn options_and_occupancy() {
 }
 
 #[test]
+fn variables_many_copies_and_graphs() {
+    passes("tests/c/batches.c", Linking::Shared);
+}
+
+#[test]
+fn memory_shared_between_processes() {
+    passes("tests/c/ipc.c", Linking::Shared);
+}
+
+#[test]
 fn handles() {
     passes("tests/c/handles.c", Linking::Shared);
 }
