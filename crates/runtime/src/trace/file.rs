@@ -1,8 +1,7 @@
 //! The file that `OFFHAND_TRACE` names, in the JSON form of the Trace Event Format.
 #![allow(unsafe_code)]
 
-use std::collections::HashSet;
-use std::fmt;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
@@ -10,7 +9,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
 
-use miniserde::json;
+use miniserde::{Serialize, json};
 use offhand_core::{DeviceId, Error, ErrorKind};
 use parking_lot::Mutex;
 
@@ -32,6 +31,41 @@ static MAY_BE_ON: AtomicBool = AtomicBool::new(true);
 /// When the timeline starts, if there is one.
 static ORIGIN: LazyLock<Result<Option<Instant>>> = LazyLock::new(create);
 static FILE: Mutex<Option<TraceFile>> = Mutex::new(None);
+
+/// A record that names a process or a track.
+#[derive(Serialize)]
+struct Naming<'a> {
+    ph: &'a str,
+    pid: usize,
+    tid: u64,
+    name: &'a str,
+    args: Name<'a>,
+}
+
+#[derive(Serialize)]
+struct Name<'a> {
+    name: &'a str,
+}
+
+impl<'a> Naming<'a> {
+    fn new((pid, tid): Track, what: &'a str, name: &'a str) -> Self {
+        Self { ph: "M", pid, tid, name: what, args: Name { name } }
+    }
+}
+
+/// A record of a stretch of time on a track, in microseconds.
+#[derive(Serialize)]
+struct Stretch<'a> {
+    ph: &'a str,
+    pid: usize,
+    tid: u64,
+    name: &'a str,
+    ts: f64,
+    dur: f64,
+    args: Details<'a>,
+}
+
+type Details<'a> = BTreeMap<&'a str, &'a dyn Serialize>;
 
 pub(super) struct TraceFile {
     writer: BufWriter<File>,
@@ -57,8 +91,7 @@ fn create() -> Result<Option<Instant>> {
     };
     let with_id = |text: &str| text.replace("%p", &std::process::id().to_string()).into();
     let path = path.to_str().map(with_id).unwrap_or(path);
-    let first =
-        format!(r#"{{"ph":"M","pid":{CALLERS},"name":"process_name","args":{{"name":"calls"}}}}"#);
+    let first = json::to_string(&Naming::new((CALLERS, 0), "process_name", "calls"));
     let file = File::create(&path).and_then(|mut file| write!(file, "[{first}").map(|()| file));
     let file = file.map_err(|error| {
         let message = format!("cannot write OFFHAND_TRACE to {}: {error}", path.display());
@@ -86,23 +119,15 @@ pub(super) fn with(write: impl FnOnce(&mut TraceFile)) {
 
 impl TraceFile {
     /// A full disk cuts the timeline short, which Perfetto accepts, and does not fail the program.
-    fn add(&mut self, fields: fmt::Arguments<'_>) {
-        _ = write!(self.writer, ",\n{{{fields}}}");
+    fn add(&mut self, record: &dyn Serialize) {
+        _ = write!(self.writer, ",\n{}", json::to_string(record));
     }
 
-    fn slice(
-        &mut self,
-        (pid, tid): Track,
-        name: &str,
-        seconds: Range<f64>,
-        args: fmt::Arguments<'_>,
-    ) {
+    fn slice(&mut self, (pid, tid): Track, name: &str, seconds: Range<f64>, args: Details<'_>) {
         // Whole nanoseconds, so that a slice never ends after the next one starts.
         let [start, end] = [seconds.start, seconds.end].map(|at| (at.max(0.0) * 1e9).round());
-        let (name, ts, dur) = (json::to_string(name), start / 1e3, (end - start).max(0.0) / 1e3);
-        self.add(format_args!(
-            r#""ph":"X","pid":{pid},"tid":{tid},"name":{name},"ts":{ts},"dur":{dur},"args":{{{args}}}"#
-        ));
+        let (ts, dur) = (start / 1e3, (end - start).max(0.0) / 1e3);
+        self.add(&Stretch { ph: "X", pid, tid, name, ts, dur, args });
     }
 
     fn labelled(
@@ -110,24 +135,17 @@ impl TraceFile {
         track: Track,
         label: &Label,
         seconds: Range<f64>,
-        more: fmt::Arguments<'_>,
+        more: (&str, &dyn Serialize),
     ) {
         let Label { operation, bytes, kernel } = label;
-        let bytes = bytes.map(|bytes| format!(r#","bytes":{bytes}"#)).unwrap_or_default();
-        let args = format_args!(r#""operation":"{operation}",{more}{bytes}"#);
+        let mut args = Details::from([("operation", operation as _), more]);
+        args.extend(bytes.as_ref().map(|bytes| ("bytes", bytes as _)));
         self.slice(track, kernel.as_deref().unwrap_or(operation), seconds, args);
-    }
-
-    fn name(&mut self, (pid, tid): Track, what: &str, name: &str) {
-        let name = json::to_string(name);
-        self.add(format_args!(
-            r#""ph":"M","pid":{pid},"tid":{tid},"name":"{what}_name","args":{{"name":{name}}}"#
-        ));
     }
 
     fn track(&mut self, track: Track, name: impl FnOnce() -> String) -> Track {
         if self.named_tracks.insert(track) {
-            self.name(track, "thread", &name());
+            self.add(&Naming::new(track, "thread_name", &name()));
         }
         track
     }
@@ -138,7 +156,7 @@ impl TraceFile {
         let track = (CALLERS + 1 + index.unwrap_or(self.devices.len()), FIRST_STREAM + id);
         if index.is_none() {
             self.devices.push(device);
-            self.name(track, "process", &device.to_string());
+            self.add(&Naming::new(track, "process_name", &device.to_string()));
         }
         self.track(track, || format!("stream {id}"))
     }
@@ -150,23 +168,23 @@ impl TraceFile {
         let name = || std::thread::current().name().unwrap_or("thread").to_owned();
         let track = self.track((CALLERS, THREAD.with(|id| *id)), name);
         let [start, end] = [start, Instant::now()].map(|at| (at - self.origin).as_secs_f64());
-        self.labelled(track, label, start..end, format_args!(r#""device":"{device}""#));
+        self.labelled(track, label, start..end, ("device", &device.to_string()));
     }
 
     /// Adds work that a stream ran.
     pub fn work(&mut self, point: &Point, label: &Label, seconds: Range<f64>) {
         let (track, step) = (self.stream_track(point), step((point.timeline.id, point.ticket)));
-        self.labelled(track, label, seconds, format_args!(r#""step":{step}"#));
+        self.labelled(track, label, seconds, ("step", &step));
     }
 
     /// Adds the time that a stream spent waiting for steps of others.
     pub fn wait(&mut self, point: &Point, awaited: &[(u64, u64)], seconds: Range<f64>) {
         let track = self.stream_track(point);
-        let awaited = awaited.iter().copied().map(step).collect::<Vec<_>>().join(",");
-        self.slice(track, "waiting", seconds, format_args!(r#""for":[{awaited}]"#));
+        let awaited = awaited.iter().copied().map(step).collect::<Vec<_>>();
+        self.slice(track, "waiting", seconds, Details::from([("for", &awaited as _)]));
     }
 }
 
 fn step((stream, ticket): (u64, u64)) -> String {
-    format!(r#""stream {stream}, step {ticket}""#)
+    format!("stream {stream}, step {ticket}")
 }
