@@ -114,6 +114,7 @@ const LANES: &[(&str, When, &[&str])] = &[
             "test -p offhand-mpi-tests --features mpi",
         ],
     ),
+    ("deploy", When::Full, &["xtask deploy"]),
     ("install", When::Full, &["xtask install"]),
     ("docs", When::Full, &["doc --workspace --no-deps --lib --all-features --keep-going"]),
     (

@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod bundle;
 mod ci;
+mod deploy;
 mod examples;
 mod fake;
 mod images;
@@ -27,6 +28,8 @@ enum Task {
     Fake(fake::Options),
     /// Run every example on the host and on each fake GPU
     Examples,
+    /// Build the example that compiles its kernels ahead of time, and run it with no compiler
+    Deploy,
     /// Regenerate the PTX of the built-in kernels
     Ptx(ptx::Options),
     /// Time Offhand beside its peers, which it installs
@@ -56,6 +59,7 @@ fn run(task: Task) -> Result<()> {
         Task::Ci(options) => ci::run(&shell, &options),
         Task::Fake(options) => fake::run(&options),
         Task::Examples => examples::run(&shell),
+        Task::Deploy => deploy::run(&shell),
         Task::Ptx(options) => ptx::run(&shell, &options),
         Task::Bench(options) => bench::run(&shell, &options),
         Task::Images(options) => images::run(&shell, &options),

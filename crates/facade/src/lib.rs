@@ -13,9 +13,13 @@
 //! The features `host`, `cuda` and `rocm`, all on by default, choose the backends. A driver is
 //! loaded only when it is asked about.
 
+#[cfg(any(feature = "cuda", feature = "rocm"))]
+mod ahead;
 #[cfg(feature = "mpi")]
 pub mod mpi;
 
+#[cfg(any(feature = "cuda", feature = "rocm"))]
+pub use ahead::compile_for;
 use offhand_core::refuse;
 #[cfg(feature = "host")]
 pub use offhand_host::{Fault, Simulation, source_form};
