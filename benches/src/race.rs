@@ -69,6 +69,13 @@ pub struct Outcome {
     pub missing: Vec<String>,
 }
 
+impl Outcome {
+    /// Our cost, less the best peer's.
+    pub fn excess(&self) -> Option<f64> {
+        Some(self.ours? - self.peers.first()?.cost)
+    }
+}
+
 /// Offhand and its peers, each ready to do the same work.
 pub struct Race<'a> {
     bench: &'a Bench,

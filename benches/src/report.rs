@@ -55,6 +55,9 @@ impl Verdict {
             (_, None) => Self::NoTarget,
             (_, Some(Target::Ratio(least))) if ratio >= Some(least) => Self::Met,
             (Some(ours), Some(Target::AtMost(most))) if ours <= most => Self::Met,
+            (_, Some(Target::Overhead(most))) if outcome.excess().is_some_and(|it| it <= most) => {
+                Self::Met
+            }
             _ => Self::Missed,
         }
     }
@@ -79,7 +82,8 @@ impl Row {
             Err(error) => (Outcome::default(), Some(error)),
         };
         let ratio = outcome.ours.zip(outcome.peers.first()).map(|(ours, best)| best.cost / ours);
-        let ratio = ratio.filter(|ratio| ratio.is_finite());
+        let is_overhead = matches!(target, Some(Target::Overhead(_)));
+        let ratio = ratio.filter(|ratio| ratio.is_finite() && !is_overhead);
         let verdict = match &error {
             None => Verdict::new(&outcome, ratio, target),
             Some(error) if error.is::<NotRun>() => Verdict::NotRun,
@@ -185,14 +189,26 @@ impl Display for Report {
             let best = outcome.peers.first();
             let best = best.map(|it| format!("{} {}", amount(it.cost, outcome.unit), it.name));
             let (best, said) = (best.unwrap_or_default(), <&str>::from(*verdict));
+            let signed = |seconds: f64| {
+                format!(
+                    "{}{}",
+                    if seconds < 0.0 { '-' } else { '+' },
+                    amount(seconds.abs(), Unit::Seconds)
+                )
+            };
+            let compared = match target {
+                Some(Target::Overhead(_)) => outcome.excess().map(signed).unwrap_or_default(),
+                _ => times(*ratio),
+            };
             let target = match *target {
+                Some(Target::Overhead(most)) => format!("≤ {}", signed(most)),
                 Some(Target::AtMost(most)) => format!("≤ {most}"),
                 Some(Target::Ratio(least)) => times(Some(least)),
                 None => String::new(),
             };
             // Markdown would take `RwLock<BTreeMap>` for a tag.
             let best = best.replace('<', "\\<");
-            table.push([name.clone(), ours, best, times(*ratio), target, said.into()]);
+            table.push([name.clone(), ours, best, compared, target, said.into()]);
             notes.extend(outcome.missing.iter().map(|peer| format!("Missing peer {peer}")));
             notes.extend(error.iter().map(|error| match verdict {
                 Verdict::NotRun => format!("Not run: {error}"),
@@ -236,6 +252,14 @@ mod tests {
         assert_eq!(row(1.0, 2.0, &[]).verdict, Verdict::Met);
         assert_eq!(row(1.0, 1.9, &[]).verdict, Verdict::Missed);
         assert_eq!(row(1.0, 9.0, &["PoCL"]).verdict, Verdict::Incomplete);
+    }
+
+    #[test]
+    fn a_binding_is_judged_by_what_it_adds_and_has_no_ratio() {
+        let judged =
+            |ours| Row::new("case", Some(Target::Overhead(1.0)), Ok(row(ours, 5.0, &[]).outcome));
+        assert_eq!((judged(6.0).verdict, judged(6.5).verdict), (Verdict::Met, Verdict::Missed));
+        assert_eq!(judged(6.0).ratio, None);
     }
 
     #[test]

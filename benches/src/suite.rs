@@ -78,6 +78,8 @@ pub enum Target {
     Ratio(f64),
     /// The most that ours may cost.
     AtMost(f64),
+    /// The most seconds that a binding may add to the peer, which is the same call in Rust.
+    Overhead(f64),
 }
 
 type Body = Box<dyn Fn(&Bench) -> Result<Outcome>>;
@@ -115,6 +117,16 @@ impl Suite {
         body: impl Fn(&Bench) -> Result<Outcome> + 'static,
     ) {
         self.cases.push((name.into(), Some(Target::AtMost(most)), Box::new(body)));
+    }
+
+    /// Adds a case that times a binding beside Rust, to which it may add `most_seconds`.
+    pub fn overhead(
+        &mut self,
+        name: impl Into<String>,
+        most_seconds: f64,
+        body: impl Fn(&Bench) -> Result<Outcome> + 'static,
+    ) {
+        self.cases.push((name.into(), Some(Target::Overhead(most_seconds)), Box::new(body)));
     }
 
     /// Sets a target for the geometric mean of the cases whose names start with one of these.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use offhand_vendor_parts::{NUMPY, OPENCL};
+use offhand_vendor_parts::{NUMBA, NUMPY, OPENCL};
 use xshell::{Shell, cmd};
 
 use crate::build;
@@ -19,9 +19,12 @@ pub struct Options {
 pub fn run(shell: &Shell, Options { arguments }: &Options) -> Result<()> {
     OPENCL.install()?;
     NUMPY.install()?;
+    NUMBA.install()?;
     // A quick run takes no times, and the debug build checks more.
     let profile = if arguments.iter().any(|word| word == "--quick") { "dev" } else { "release" };
-    let command = build::programs(shell, &["--package", "offhand-cli", "--profile", profile])?;
+    // The Python module is put beside the command.
+    let both = ["--package", "offhand-cli", "--package", "offhand-python", "--profile", profile];
+    let command = build::programs(shell, &both)?;
     let run = cmd!(shell, "cargo run --profile {profile} --manifest-path benches/Cargo.toml");
     Ok(run.args(["--", "--command"]).args(command).args(arguments).run()?)
 }

@@ -5,43 +5,41 @@ use std::ffi::{CStr, c_int};
 use std::hint::black_box;
 use std::mem::MaybeUninit;
 use std::ptr::null;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use offhand::{Buffer, Launch};
 use offhand_capi::*;
 
 use super::{QUEUED, pattern};
-use crate::race::{Outcome, Race, SelfTimed, Work};
+use crate::race::{Outcome, Race, Work};
 use crate::suite::{Bench, Suite};
 
-/// What a call from C may cost beyond the same call in Rust.
-const ALLOWANCE: Duration = Duration::from_nanos(50);
+/// What a call from C may cost beyond the same call in Rust, in seconds.
+const ALLOWANCE: f64 = 50e-9;
 const BYTES: usize = 64;
 const KERNEL: &CStr = c"__global__ void add(const unsigned char* a, const unsigned char* b,
     unsigned char* sum, unsigned n) { sum[n] = a[n] + b[n]; }";
 
 pub fn register(suite: &mut Suite) {
-    suite.case("c/synchronize an idle stream", 1.0, synchronize);
-    suite.case("c/pointer info", 1.0, pointer_info);
-    suite.case("c/allocate and free", 1.0, allocate);
-    suite.case("c/record and destroy an event", 1.0, event);
-    suite.case("c/copy 64 B", 1.0, copy);
-    suite.case("c/copy a 4x4 box", 1.0, copy_box);
-    suite.case("c/upload 64 B", 1.0, upload);
-    suite.case("c/fill 64 B", 1.0, fill);
-    suite.case("c/launch with three buffers", 1.0, launch);
+    suite.overhead("c/synchronize an idle stream", ALLOWANCE, synchronize);
+    suite.overhead("c/pointer info", ALLOWANCE, pointer_info);
+    suite.overhead("c/allocate and free", ALLOWANCE, allocate);
+    suite.overhead("c/record and destroy an event", ALLOWANCE, event);
+    suite.overhead("c/copy 64 B", ALLOWANCE, copy);
+    suite.overhead("c/copy a 4x4 box", ALLOWANCE, copy_box);
+    suite.overhead("c/upload 64 B", ALLOWANCE, upload);
+    suite.overhead("c/fill 64 B", ALLOWANCE, fill);
+    suite.overhead("c/launch with three buffers", ALLOWANCE, launch);
 }
 
-/// Work of so many calls from C, against that from Rust and its allowance.
+/// Work of so many calls from C, against that from Rust.
 fn race<'a>(
     bench: &'a Bench,
     calls: usize,
     c: impl Work + 'a,
-    mut rust: impl Work + 'a,
+    rust: impl Work + 'a,
 ) -> Result<Outcome> {
-    let allowed = move |count| Ok(rust.repeat(count)? + ALLOWANCE * count * calls as u32);
-    Race::new(bench, c).peer("Rust + 50 ns", SelfTimed(allowed)).per(calls).run()
+    Race::new(bench, c).peer("Rust", rust).per(calls).run()
 }
 
 /// Calls a function, and checks its status.

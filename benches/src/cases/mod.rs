@@ -9,6 +9,7 @@ mod counted;
 pub mod kernels;
 mod memory;
 mod nvidia;
+mod python;
 mod scaling;
 mod strided;
 
@@ -29,6 +30,7 @@ pub fn register(suite: &mut Suite) {
     counted::register(suite);
     nvidia::register(suite);
     c::register(suite);
+    python::register(suite);
     suite.group(&["memory/", "copy/", "strided/", "launch/"], 3.0);
 }
 

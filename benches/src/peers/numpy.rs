@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
@@ -44,10 +45,22 @@ pub struct Function {
 impl Function {
     /// `body` is one line of Python that reads `x` and writes `y`.
     pub fn start(body: &str, x: &[u8], columns: usize) -> Result<Self> {
+        Self::after(&NUMPY.prefix()?, "", body, x, columns)
+    }
+
+    /// [`start`](Self::start), with a folder of packages first on the path, and lines that run once.
+    pub fn after(
+        packages: &Path,
+        prelude: &str,
+        body: &str,
+        x: &[u8],
+        columns: usize,
+    ) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join("x"), x)?;
-        let mut python = command(&format!("import numpy as np\ndef run(x, y): {body}{SERVER}"))?;
-        python.arg(columns.to_string()).current_dir(&folder);
+        let head = "import sys\nsys.path.insert(0, sys.argv[2])\nimport numpy as np";
+        let mut python = command(&format!("{head}\n{prelude}\ndef run(x, y): {body}{SERVER}"))?;
+        python.arg(columns.to_string()).arg(packages).current_dir(&folder);
         let mut child = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let times = BufReader::new(child.stdout.take().context("no pipe")?);
         Ok(Self { child, times, folder })
