@@ -72,7 +72,12 @@ impl Array {
 
     pub fn view(&self) -> offhand::Result<AnyView<'_>> {
         let is_mutable = !matches!(self, Self::Theirs { is_mutable: false, .. });
-        self.tensor().part(self.tensor().array(), is_mutable)
+        let mut array = self.tensor().array();
+        if array.shape.contains(&0) {
+            // It is not copied to a GPU, whose kernel must not be given the host's address.
+            array.address = 0;
+        }
+        self.tensor().part(array, is_mutable)
     }
 
     /// Whether another library may touch it as soon as a call returns.

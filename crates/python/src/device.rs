@@ -90,6 +90,12 @@ impl Device {
         self.inner.info().memory_bytes
     }
 
+    /// How much of its memory no process holds.
+    #[getter]
+    fn free_bytes(&self, py: Python<'_>) -> Result<usize> {
+        Ok(py.detach(|| self.inner.free_bytes())?)
+    }
+
     /// The threads in a warp.
     #[getter]
     fn warp_size(&self) -> u32 {
@@ -103,14 +109,21 @@ impl Device {
     }
 
     /// Takes CUDA or HIP C++, as text or a file. The compiler runs when a kernel is asked for.
-    #[pyo3(signature = (source, *, defines = None, include = Vec::new(), fast_math = false, std = "c++17"))]
+    #[pyo3(signature = (
+        source, *, defines = None, include = Vec::new(), fast_math = false,
+        line_info = false, std = "c++17", register_limit = None, options = BTreeMap::new()
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords")]
     fn compile(
         this: &Bound<'_, Self>,
         source: &Bound<'_, PyAny>,
         defines: Option<&Bound<'_, PyDict>>,
         include: Vec<PathBuf>,
         fast_math: bool,
+        line_info: bool,
         std: &str,
+        register_limit: Option<u32>,
+        options: BTreeMap<String, Vec<String>>,
     ) -> Result<Module> {
         let mut source = match as_code(source)? {
             Some(text) => Source::new(text),
@@ -130,7 +143,16 @@ impl Device {
                 return Err(Failure::new(ErrorKind::InvalidArgument, message));
             }
         };
+        for (backend, options) in options {
+            let backend = backend.parse()?;
+            // SAFETY: the program vouches for its options.
+            source = options
+                .into_iter()
+                .fold(source, |source, it| unsafe { source.raw_option(backend, it) });
+        }
         let source = include.into_iter().fold(source, Source::include);
+        let source =
+            register_limit.into_iter().fold(source, Source::register_limit).line_info(line_info);
         let (source, device) = (source.fast_math(fast_math).standard(standard), &this.get().inner);
         let inner = this.py().detach(|| device.compile(source))?;
         Ok(Module { inner, device: this.clone().unbind() })

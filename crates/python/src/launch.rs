@@ -61,6 +61,11 @@ impl Launch {
         })
     }
 
+    fn reshaped(&self, py: Python<'_>, shape: offhand::Launch) -> Self {
+        let (kernel, stream) = (self.kernel.clone_ref(py), self.stream.clone_ref(py));
+        Self { kernel, shape, threads: self.threads, stream }
+    }
+
     /// Queues the kernel, with the mirror's copies in place of the arrays that need them.
     fn queue<'a>(
         &'a self,
@@ -158,6 +163,16 @@ impl Launch {
 
 #[pymethods]
 impl Launch {
+    /// The same with all blocks running at once, so that the kernel may wait for its whole grid.
+    fn cooperative(&self, py: Python<'_>) -> Self {
+        self.reshaped(py, self.shape.cooperative())
+    }
+
+    /// The same in clusters of this many blocks.
+    fn cluster(&self, blocks: &Bound<'_, PyAny>) -> Result<Self> {
+        Ok(self.reshaped(blocks.py(), self.shape.cluster(xyz(blocks, "cluster")?)))
+    }
+
     #[pyo3(signature = (*arguments))]
     fn __call__(&self, arguments: &Bound<'_, PyTuple>) -> Result<()> {
         let (py, kernel) = (arguments.py(), &self.kernel.get().inner);

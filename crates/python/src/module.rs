@@ -71,6 +71,18 @@ impl Kernel {
         self.inner.parameters().iter().map(ToString::to_string).collect()
     }
 
+    /// The registers that each of its threads uses on a GPU.
+    #[getter]
+    fn registers(&self) -> Result<u32> {
+        Ok(self.inner.registers()?)
+    }
+
+    /// How many blocks of this many threads the device runs at once: the most in a cooperative launch.
+    #[pyo3(signature = (threads, shared_bytes = 0))]
+    fn resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
+        Ok(self.inner.resident_blocks(threads, shared_bytes)?)
+    }
+
     fn __getitem__(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>) -> Result<Launch> {
         Launch::new(this, key)
     }

@@ -69,12 +69,6 @@ mod debug {
     }
 
     #[test]
-    #[ignore = "it installs pytest: cargo xtask ci --only python"]
-    fn on_fake_rocm() {
-        passes_on(Some(Vendor::Rocm));
-    }
-
-    #[test]
     #[ignore = "it installs ruff and mypy: cargo xtask ci --only python"]
     fn all_python_is_tidy_and_the_stubs_are_true() {
         let (folder, root) = (assemble(), Path::new(PACKAGE).join("../.."));
@@ -104,5 +98,7 @@ mod installed {
         succeeds(python().args(["-c", "import jax, torch, triton"]));
         pytest(python(), None, &[]);
         pytest(python(), Some(Vendor::Cuda), &[]);
+        // Fake HIP cannot run the machine code that Triton makes for it.
+        pytest(python(), Some(Vendor::Rocm), &["-k", "not triton"]);
     }
 }

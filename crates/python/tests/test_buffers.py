@@ -1,7 +1,7 @@
 """Device memory, streams, and other libraries' arrays."""
 
 import gc
-import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -116,9 +116,12 @@ def test_an_array_on_another_device_is_refused(gpu, saxpy):
 def test_pytorch(device, saxpy):
     torch = pytest.importorskip("torch")
     x, y = torch.arange(8.0), torch.ones(2, 4)
-    references = sys.getrefcount(y)
     saxpy[1, 8](torch.tensor(2.0), x, y, 8)
-    assert y.flatten().tolist() == (2 * x + 1).tolist() and sys.getrefcount(y) == references
+    assert y.flatten().tolist() == (2 * x + 1).tolist()
+    watch = weakref.ref(passing := torch.ones(8))
+    saxpy[1, 8](0, passing, y, 8)
+    del passing
+    assert watch() is None
     for wrong, fault in [(y.T, "not contiguous"), (y.bfloat16(), "bfloat16")]:
         with pytest.raises(offhand.Error, match=f"argument 2 .*{fault}"):
             saxpy[1, 8](1, x, wrong, 8)

@@ -38,6 +38,28 @@ def test_a_file_with_options(device, tmp_path):
         device.compile(str(tmp_path / "missing.cu"))
 
 
+def test_options_reach_the_compiler(device):
+    source = "__global__ void k(long* out) { *out = __cplusplus; }"
+    out = np.zeros(1, np.int64)
+    device.compile(source, std="c++20", line_info=True).kernel("k")[1, 1](out)
+    assert out[0] >= 202002
+    with pytest.raises(offhand.Error, match="register limit is 3"):
+        device.compile(source, register_limit=3)
+    with pytest.raises(offhand.Error, match="no-such-option"):
+        device.compile(source, options={device.backend: ["--no-such-option"]}).kernel("k")
+
+
+def test_a_cooperative_grid_must_be_resident(device, saxpy):
+    y, most = np.ones(1, np.float32), saxpy.resident_blocks(32)
+    saxpy[1, 32].cooperative()(1, y, y, 1)
+    assert y[0] == 2 and 0 < device.free_bytes <= device.memory_bytes
+    with pytest.raises(offhand.Error) as caught:
+        saxpy[most + 1, 32].cooperative()(1, y, y, 1)
+    assert caught.value.kind == "InvalidLaunch"
+    with pytest.raises(offhand.Error, match="cluster"):
+        saxpy[3, 32].cluster(2)(1, y, y, 1)
+
+
 def test_a_compile_error_has_the_log(device):
     with pytest.raises(offhand.Error, match="nonsense") as caught:
         device.compile("__global__ void k() { nonsense; }").kernel("k")

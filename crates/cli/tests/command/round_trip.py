@@ -23,7 +23,9 @@ struct Record { double mass; short id; };
 template <class T> __device__ void one(const T* x, T* y, T* z, unsigned long long n) {
     for (unsigned long long i = threadIdx.x; i < n; i += blockDim.x) y[i] = x[i];
 }
-template <class T> __global__ void copy(const T* x, T* y, T* z, unsigned long long n) { one(x, y, z, n); }
+template <class T> __global__ void copy(const T* x, T* y, T* z, unsigned long long n) {
+    one(x, y, z, n);
+}
 __global__ void raw(const void* x, void* y, void* z, unsigned long long n) {
     one((const char*)x, (char*)y, (char*)z, n);
 }
