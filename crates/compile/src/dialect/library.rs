@@ -155,12 +155,16 @@ impl Library {
     ) -> Self {
         let (mut prelude, mut in_place) =
             (plan.opening.to_owned() + &include("prelude"), Vec::new());
+        let after_std = parts(&selection.mentions.standard);
         for part in PARTS.parts.iter().filter(|part| !plan.replaced.contains(&part.name)) {
             let is = |flag| part.field("is").any(|it| it == flag);
             let is_included = || included.iter().any(|name| part.answers_to(name));
             let may_be_hidden = selection.is_open && (is("built-in") || is_included());
             let is_used = (selection.parts.contains(part.name) || may_be_hidden || is("always"))
-                && part.field("needs").all(|word| selection.mentions.all.contains(word));
+                && part.field("needs").all(|word| selection.mentions.all.contains(word))
+                && (!part.fields.contains_key("behind")
+                    || after_std.contains(part.name)
+                    || part.field("behind").any(|name| included.contains(name)));
             if is_used && (clashes(part.name, selection) || is("in-place")) {
                 in_place.push(part);
             } else if is_used {

@@ -184,6 +184,10 @@ impl<'a> Search<'a, '_> {
             Kind::Fixed => true,
             Kind::Type | Kind::Variable if item.mentions.has_lasting_pragma() => true,
             Kind::Expansion => !gives_only_kernels(item) || self.may_give_wanted_kernel(item),
+            // It is mostly for host code, and brings names that the file may have too.
+            Kind::Directive if item.names == ["thrust"] => {
+                ["complex", "tuple"].iter().any(|word| self.reached.all.contains(word))
+            }
             Kind::Directive => item
                 .names
                 .iter()

@@ -98,6 +98,7 @@ cases! {
                 __builtin_memcpy(&word, x, sizeof word);
                 int2 narrowed = {word.low * 1.5f, threadIdx.x};
                 __asm__ __volatile__("" ::: "memory");
+                __builtin_nontemporal_store(__builtin_nontemporal_load(x), x);
                 *x = narrowed.x + zeros(word.both) + (word.low < __builtin_inff()) + (unsigned __int128)*x * 2;
             }"#;
         assert_eq!(run(device, source, Launch::new(1, 1), &[12])?, [18 + 30 + 1 + 24]);
@@ -162,6 +163,20 @@ cases! {
         assert_eq!(run(device, source, Launch::new(1, 1), &[0])?, [31]);
     }
 
+    fn names_of_a_header_that_is_not_included_are_left_to_the_file(device) {
+        let source = "#include <thrust/sort.h>\n#include <cuda/std/limits>
+            using namespace std;
+            using namespace thrust;
+            typedef int real;
+            __device__ void barrier() { __syncthreads(); }
+            __global__ void k(real* x) {
+                real tie = cuda::std::numeric_limits<signed char>::max();
+                barrier();
+                *x = tie;
+            }";
+        assert_eq!(run(device, source, Launch::new(1, 1), &[0])?, [127]);
+    }
+
     fn printf_reaches_standard_output(device) {
         let Some(word) = parent_message() else {
             let output = child(device, "printf_reaches_standard_output", "thread")?.output()?;
@@ -180,7 +195,7 @@ cases! {
     fn what_cannot_work_is_an_error_that_names_it(device) {
         for (body, cause) in [
             ("*x = tex2D<float>(1, 0, 0);", "textures_are_not_supported"),
-            ("cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block());", "at most 32 threads"),
+            ("cooperative_groups::tiled_partition<128>(cooperative_groups::this_thread_block());", "at most 32 threads"),
             ("k<<<1, 1>>>(x);", "launches_from_a_kernel_are_not_supported"),
             ("std::vector<float> list;", "vector"),
         ] {

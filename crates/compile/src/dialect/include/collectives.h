@@ -105,7 +105,7 @@ template <class Self> struct Lanes {
     else return self().total_by_shuffles(value, combine);
   }
   template <class T, class F> __OFFHAND_INLINE T total_by_shuffles(T value, F combine) const {
-    return shfl(reduce(value, combine, self().size()), 0);
+    return self().shfl(reduce(value, combine, self().size()), 0);
   }
   template <class T, class F> __OFFHAND_INLINE T scan(T value, F combine) const {
     for (unsigned delta = 1; delta < self().size(); delta *= 2) {
@@ -141,4 +141,19 @@ template <unsigned Size> struct Tile : Lanes<Tile<Size>> {
     return value;
   }
 };
+
+#if defined(__OFFHAND_AMD__) && (defined(__GFX8__) || defined(__GFX9__))
+// A whole wavefront. What works on masks of 32 bits is taken away.
+template <> struct Tile<64> : Lanes<Tile<64>> {
+  static __OFFHAND_INLINE constexpr unsigned size() { return 64; }
+  static __OFFHAND_INLINE unsigned thread_rank() { return __wave::lane(); }
+  static __OFFHAND_INLINE void sync() { __syncwarp(); }
+  template <class T> __OFFHAND_INLINE T shfl(T value, unsigned rank) const { return __wave::read(value, rank % 64); }
+  template <class T> __OFFHAND_INLINE T shfl_xor(T value, unsigned bits) const { return shfl(value, thread_rank() ^ bits); }
+  static __OFFHAND_INLINE unsigned long long ballot(int predicate) { return __wave::ballot(predicate); }
+  static __OFFHAND_INLINE int any(int predicate) { return ballot(predicate) != 0; }
+  static __OFFHAND_INLINE int all(int predicate) { return ballot(!predicate) == 0; }
+  void voters(int) = delete;
+};
+#endif
 }  // namespace __offhand

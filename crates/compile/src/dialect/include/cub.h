@@ -11,17 +11,9 @@ template <class T, int Count> struct Slots {
   __OFFHAND_INLINE T& operator[](int index) { return ((T*)bytes)[index]; }
 };
 
-// CUB's logical warp. Its default size is the file's `warpSize`.
-template <int Size> struct LogicalWarp : Tile<Size> {};
+// The default size of CUB's logical warp is the file's `warpSize`.
 #ifdef __OFFHAND_AMD__
 template <class T> constexpr int warp_size = __wave::is_hip<T> ? __wave::lanes : 32;
-#if defined(__GFX8__) || defined(__GFX9__)
-template <> struct LogicalWarp<64> : Lanes<LogicalWarp<64>> {
-  static __OFFHAND_INLINE constexpr unsigned size() { return 64; }
-  static __OFFHAND_INLINE unsigned thread_rank() { return __wave::lane(); }
-  template <class T> __OFFHAND_INLINE T shfl(T value, unsigned rank) const { return __wave::read(value, rank % 64); }
-};
-#endif
 #else
 template <class T> constexpr int warp_size = 32;
 #endif
@@ -62,7 +54,7 @@ template <class T, int Size = __offhand::warp_size<T>> struct WarpReduce {
   struct TempStorage {};
   __OFFHAND_INLINE explicit WarpReduce(TempStorage&) {}
   template <class F> __OFFHAND_INLINE T Reduce(T value, F combine, int count = Size) {
-    return __offhand::LogicalWarp<Size>().reduce(value, combine, count < Size ? count : Size);
+    return __offhand::Tile<Size>().reduce(value, combine, count < Size ? count : Size);
   }
   __OFFHAND_INLINE T Sum(T value, int count = Size) { return Reduce(value, cub::Sum(), count); }
 };
@@ -128,10 +120,10 @@ template <class T, class Self> struct __Scans {
 template <class T, int Size = __offhand::warp_size<T>> struct WarpScan : __Scans<T, WarpScan<T, Size>> {
   struct TempStorage {};
   __OFFHAND_INLINE explicit WarpScan(TempStorage&) {}
-  __OFFHAND_INLINE T Broadcast(T value, unsigned lane) { return __offhand::LogicalWarp<Size>().shfl(value, lane); }
+  __OFFHAND_INLINE T Broadcast(T value, unsigned lane) { return __offhand::Tile<Size>().shfl(value, lane); }
 
   template <class F> __OFFHAND_INLINE bool __scan(T& value, F combine, T& total) {
-    __offhand::LogicalWarp<Size> tile;
+    __offhand::Tile<Size> tile;
     value = tile.scan(value, combine);
     total = Broadcast(value, Size - 1);
     value = tile.shfl_up(value, 1);
