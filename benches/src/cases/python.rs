@@ -100,7 +100,7 @@ fn ours(
     );
     let package = package(bench)?;
     let mut function = Function::after(package.path(), &prelude, body, cast_slice(x), columns)?;
-    ensure!(function.result()? == cast_slice(expected), "the result is wrong");
+    ensure!(function.result()? == cast_slice::<_, u8>(expected), "the result is wrong");
     Ok(function)
 }
 
@@ -142,7 +142,7 @@ fn sums(bench: &Bench, check: bool) -> Result<Outcome> {
         let packages = NUMBA.prefix()?.join("lib/python3/site-packages");
         ensure!(packages.exists(), "`cargo xtask bench` installs it");
         let mut numba = Function::after(&packages, SIMULATED, body, cast_slice(&x), BLOCK)?;
-        ensure!(numba.result()? == cast_slice(&expected), "its result is wrong");
+        ensure!(numba.result()? == cast_slice::<_, u8>(&expected), "its result is wrong");
         Ok(numba)
     };
     Race::new(bench, python).peer_if("Numba's simulator", simulated()).run()

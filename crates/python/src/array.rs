@@ -59,7 +59,10 @@ impl Array {
         });
         let is_mutable = !(managed.is_legacy() && is_from_jax(object)?);
         // SAFETY: the producer was given the stream, and the capsule is kept until the work is done.
-        let tensor = object.py().detach(|| unsafe { stream.borrow_dlpack(&managed) })?;
+        let borrow = || unsafe { stream.borrow_dlpack(&managed) };
+        // Only a GPU's driver can block here, and taking the GIL back from a busy thread is slow.
+        let is_gpu = stream.dlpack_stream().is_some();
+        let tensor = if is_gpu { object.py().detach(borrow) } else { borrow() }?;
         Ok(Self::Theirs { tensor, is_mutable, _capsule: exported.unbind() })
     }
 

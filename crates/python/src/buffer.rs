@@ -37,11 +37,11 @@ impl Buffer {
         self.is_exported.load(Ordering::Relaxed)
     }
 
-    /// Waits, as a signal can interrupt, for the work on it on any stream.
+    /// Waits, as a signal can interrupt, for the writes to it on any stream.
     fn settle(&self, py: Python<'_>) -> Result<()> {
         self.stream.get().call(py, |stream| {
             let view = self.tensor.part(self.tensor.array(), true)?;
-            py.detach(|| view.follow(stream))?;
+            py.detach(|| view.follow(stream, false))?;
             wait::interruptibly(py, stream)
         })
     }
@@ -97,7 +97,6 @@ impl Buffer {
         let layout = (buffer.shape(py)?, buffer.dtype());
         let array = py.import(intern!(py, "numpy"))?.call_method1(intern!(py, "empty"), layout);
         let array = array.map_err(|cause| Failure::refused(py, "NumPy cannot hold it", cause))?;
-        buffer.settle(py)?;
         buffer.stream.get().copy(this, &array)?;
         Ok(array)
     }

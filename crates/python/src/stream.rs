@@ -4,6 +4,7 @@ use offhand::interop::BorrowedHandle;
 use offhand::untyped::{DataType, Tensor};
 use offhand::{ErrorKind, MemoryKind, Type};
 use parking_lot::Mutex;
+use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
 
@@ -52,25 +53,22 @@ impl Stream {
         body: impl FnOnce(&offhand::Stream) -> Result<R>,
     ) -> Result<R> {
         let stream = self.current.lock().clone();
-        let outcome = body(&stream);
-        if let Err(failure) = &outcome {
-            self.recover(py, &stream, failure);
-        }
+        let outcome = body(&stream).map_err(|failure| self.recover(py, &stream, failure));
         wait::release_finished(py);
         outcome
     }
 
+    /// Gives what to raise: the failure of the stream's work if there is one, since it came first.
     #[cold]
-    fn recover(&self, py: Python<'_>, stream: &offhand::Stream, failure: &Failure) {
-        let is_spent = match (failure, stream.is_idle()) {
-            // A failure that the call did not raise is left for the next one.
-            (Failure::Ours(raised, _), Err(own)) => raised.kind() == own.kind(),
+    fn recover(&self, py: Python<'_>, stream: &offhand::Stream, failure: Failure) -> Failure {
+        let (failure, is_spent) = match (failure, stream.is_idle()) {
+            (Failure::Ours(..), Err(own)) => (own.into(), true),
             // An interrupted kernel may never end.
             (Failure::Python(raised), Ok(false)) => {
-                self.role == Role::Default
-                    && !raised.is_instance_of::<pyo3::exceptions::PyException>(py)
+                let is_interrupt = !raised.is_instance_of::<PyException>(py);
+                (raised.into(), is_interrupt && self.role == Role::Default)
             }
-            _ => false,
+            (failure, _) => (failure, false),
         };
         // A device that is lost has no new stream, and the old one says why.
         if is_spent && let Ok(fresh) = py.detach(|| self.role.open(&stream.device())) {
@@ -79,6 +77,7 @@ impl Stream {
                 *current = fresh;
             }
         }
+        failure
     }
 
     /// Whether a call must wait for its work on this array. Another library's later work is in
@@ -87,18 +86,27 @@ impl Stream {
         array.is_shared() && (array.is_on_host() || !matches!(self.role, Role::Adopted(_)))
     }
 
-    /// Runs `work` on some arrays without the GIL, and waits for it if they need that.
+    /// Runs `work`, which writes the last of the arrays, and waits for it if they need that.
     fn work_on<const N: usize>(
         &self,
         py: Python<'_>,
         stream: &offhand::Stream,
         arrays: [Array; N],
-        work: impl FnOnce(&[Array; N]) -> offhand::Result<()> + Send,
+        work: impl Fn(&[Array; N]) -> offhand::Result<()> + Sync,
     ) -> Result<()> {
         let must_wait = arrays.iter().any(|array| self.must_wait_for(array));
-        let wait = || if must_wait { wait::interruptibly(py, stream) } else { Ok(()) };
-        // A copy of host memory may wait for its turn in the driver, deaf to signals.
-        let outcome = wait().and_then(|()| Ok(py.detach(|| work(&arrays))?)).and_then(|()| wait());
+        let finish = || {
+            // Only the work ahead of it can be endless, so only that wait looks for signals.
+            for (index, array) in arrays.iter().enumerate() {
+                if let Array::Ours(_) = array {
+                    let view = array.view()?;
+                    py.detach(|| view.follow(stream, index + 1 == N))?;
+                }
+            }
+            wait::interruptibly(py, stream)?;
+            Ok(py.detach(|| work(&arrays).and_then(|()| stream.synchronize()))?)
+        };
+        let outcome = if must_wait { finish() } else { py.detach(|| Ok(work(&arrays)?)) };
         if outcome.is_err() || !must_wait {
             wait::hold(py, stream, arrays.into_iter());
         }

@@ -9,7 +9,6 @@ use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PyMemoryView, PyTu
 use crate::array::{Array, is_array};
 use crate::error::{Failure, Result, describe};
 
-#[expect(clippy::large_enum_variant, reason = "a box would slow every launch")]
 pub enum Value {
     Bytes(ValueBytes),
     Null,

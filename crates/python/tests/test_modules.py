@@ -96,9 +96,21 @@ def test_a_report_is_raised_by_its_launch_and_the_next_works():
     for out in around[:4], checked.zeros(4, "int32"):
         with pytest.raises(offhand.Error, match="store") as caught:
             store(out, 4)
-        assert caught.value.kind == "KernelFailed"
+        [report] = caught.value.reports
+        assert (caught.value.kind, report.kind) == ("KernelFailed", "out-of-bounds")
+        assert report.lines == [("kernel.cu", 1)] and str(report) in str(caught.value)
     store(around[:4], 3)
     assert around.tolist() == [0, 0, 0, 1, 0, 0, 0, 0]
+
+
+def test_a_race_is_reported():
+    source = "__global__ void total(int* sum) {\n *sum += threadIdx.x; }"
+    total = offhand.device("host", check=True).compile(source).kernel("total")
+    with pytest.raises(offhand.Error) as caught:
+        total[2, 64](np.zeros(1, np.int32))
+    assert {(it.kind, it.kernel, it.lines[0]) for it in caught.value.reports} == {
+        ("race", "total", ("kernel.cu", 2))
+    }
 
 
 def test_the_fixture_is_checked_or_a_gpu(offhand_device, request):

@@ -98,6 +98,10 @@ def test_a_queued_failure_is_raised_once():
         stream.synchronize()
     assert caught.value.kind == "KernelFailed"
     out = np.zeros(1, np.int32)
+    with pytest.raises(offhand.Error, match="^launch on host:0"):
+        fail[1, 1, 0, stream](stream.zeros(1, "int32"))
+        while True:
+            stream.fill(out, 0)
     with pytest.raises(offhand.Error):
         fail[1, 1, 0, stream](out)
     out[0] = 1

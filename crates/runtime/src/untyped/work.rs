@@ -103,9 +103,10 @@ impl AnyView<'_> {
         })
     }
 
-    /// Makes the stream's later work, and a wait for it, follow the queued writes to the elements.
-    pub fn follow(&self, stream: &Stream) -> Result<()> {
-        let used = self.operand.used(Mode::Read);
+    /// Makes the stream's later work, and a wait for it, follow the queued writes to the elements,
+    /// and if they are about to be written, the reads too.
+    pub fn follow(&self, stream: &Stream, writes: bool) -> Result<()> {
+        let used = self.operand.used(if writes { Mode::Patch } else { Mode::Read });
         stream.operation("follow", || stream.submit(used.as_slice(), |_| Ok(())).map(drop))
     }
 
