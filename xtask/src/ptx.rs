@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// Each source, its PTX, and what to add to the source.
 const FILES: [(&str, &str, &str); 2] = [
-    ("crates/runtime/src/transfer/builtin.cu", "crates/cuda/src/builtin.ptx", ""),
+    ("crates/runtime/src/device/builtin.cu", "crates/cuda/src/builtin.ptx", ""),
     (
         "tests/images/kernels.cu",
         "tests/images/clang.ptx",

@@ -1,21 +1,20 @@
 //! The safe API of Offhand, written once above the backend contract of `offhand-core`.
 //!
 //! Programs get it from the `offhand` crate, or from a single backend's crate. A call is validated
-//! (`memory`), planned (`transfer`), ordered (`stream`), and then handed to the backend.
+//! (`memory`), planned (`transfer`), ordered (`stream`, on `order`), and then handed to the backend.
 
+mod access;
 pub mod backend;
+mod chain;
 pub mod cpu;
 mod device;
-mod exit;
-mod fork;
-mod helper;
+mod handle;
 pub mod interop;
 mod kernel;
 mod memory;
-mod reaper;
-mod rules;
+mod order;
+mod process;
 mod sealed;
-mod standstill;
 mod stream;
 mod trace;
 mod transfer;
@@ -33,6 +32,8 @@ pub mod api {
         ReportedMemory, Result, Shortage, SourceLine, Standard, Swizzle, VendorHeaders,
     };
 
+    pub use crate::access::{IPC_HANDLE_BYTES, IpcExport, Registered, remove_foreign_range};
+    pub use crate::chain::Chain;
     pub use crate::device::Device;
     pub use crate::interop;
     #[cfg(feature = "dlpack")]
@@ -43,10 +44,10 @@ pub mod api {
         Untyped, Variable,
     };
     pub use crate::memory::{
-        Allocation, AxisRange, Buffer, IPC_HANDLE_BYTES, IpcExport, LiveBlock, MemoryReport,
-        MemoryStats, RangeList, Ranges, Refused, Registered, Shape, View, ViewMut, memory_report,
-        pointer_info, remove_foreign_range, set_pointer_tag,
+        AxisRange, Buffer, LiveBlock, MemoryReport, MemoryStats, RangeList, Ranges, Refused, Shape,
+        View, ViewMut, memory_report, pointer_info, set_pointer_tag,
     };
-    pub use crate::stream::{Chain, Download, Event, Finished, Graph, Lease, Stream};
+    pub use crate::stream::{Event, Finished, Graph, Lease, Stream};
+    pub use crate::transfer::{Allocation, Download};
     pub use crate::untyped;
 }

@@ -8,8 +8,7 @@ use std::thread::Thread;
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use crate::reaper;
-use crate::stream::Pending;
+use crate::process::reaper;
 
 /// Spins on a helper's last chunk before sleeping, since a wake-up costs more than most chunks.
 const SPINS: u32 = 2000;
@@ -31,7 +30,7 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
 /// lower it, so this comes before any thread of low priority could be the first to need them.
 pub fn start_shared_threads() {
     LazyLock::force(&POOL);
-    reaper::defer(Pending::default(), || ());
+    reaper::soon(|| ());
 }
 
 struct Job {

@@ -12,9 +12,8 @@ use offhand_core::{BackendKind, Error, ErrorKind, refuse};
 use parking_lot::{Mutex, RwLock};
 
 use super::DeviceState;
-use crate::interop::Ownership;
-use crate::stream::capture;
-use crate::{Device, MemoryStats, Result, reaper};
+use crate::Result;
+use crate::handle::Ownership;
 
 /// The contexts that are adopted and not released, by the driver's id.
 static ADOPTED: Mutex<BTreeMap<(BackendKind, u64), &'static DeviceState>> =
@@ -97,46 +96,20 @@ impl DeviceState {
         }
         Ok(())
     }
-}
 
-impl Device {
-    /// Ends Offhand's use of a context that is not a primary one. It waits for all the work in the
-    /// context, frees what Offhand keeps cached there, and destroys the context if that was handed
-    /// over. From then on every call on this device is an [`ErrorKind::DeviceLost`].
-    ///
-    /// It is refused while the device has buffers. In a primary context it does nothing.
+    /// Gives its context back, if that is not a primary one.
     ///
     /// # Safety
-    /// No other call on this device is under way, on this thread or any other.
-    #[doc(alias = "cuCtxDestroy")]
-    pub unsafe fn release_context(&self) -> Result<()> {
-        let device = self.0;
-        let Some(context) = &device.secondary else { return Ok(()) };
-        device.operation("release_context", || {
-            capture::forbid("a call that waits")?;
-            let MemoryStats { live_bytes, registered_bytes, foreign_bytes, .. } =
-                self.memory_stats();
-            let held_bytes = live_bytes + registered_bytes + foreign_bytes;
-            if held_bytes > 0 {
-                refuse!(InvalidArgument, "buffers of {held_bytes} bytes still live in the context");
-            }
-            let native = device.native()?;
-            device.transfers.forget_streams();
-            device.wait_for_backlogs()?;
-            // SAFETY: the device is current.
-            device.with_driver(|driver| unsafe { driver.synchronize_device() })?;
-            device.wait_for_cache()?;
-            reaper::catch_up();
-            self.trim()?;
-
-            let calls = context.calls.write();
-            context.released.store(true, Ordering::Release);
-            device.lose(Error::new(ErrorKind::DeviceLost, "its context has been released"));
-            drop(calls);
-            ADOPTED.lock().remove(&(device.id.backend, context.id));
-            let ownership = std::mem::take(&mut *context.ownership.lock());
-            // SAFETY: the context was handed over, and no call can enter it again.
-            ownership.release(|| unsafe { native.destroy_context() })
-        })
+    /// All the work in the context is done, and no call on this device is under way.
+    pub unsafe fn give_back_context(&self) -> Result<()> {
+        let (Some(context), native) = (&self.secondary, self.native()?) else { return Ok(()) };
+        let calls = context.calls.write();
+        context.released.store(true, Ordering::Release);
+        self.lose(Error::new(ErrorKind::DeviceLost, "its context has been released"));
+        drop(calls);
+        ADOPTED.lock().remove(&(self.id.backend, context.id));
+        let ownership = std::mem::take(&mut *context.ownership.lock());
+        // SAFETY: the context was handed over, and no call can enter it again.
+        ownership.release(|| unsafe { native.destroy_context() })
     }
 }

@@ -1,18 +1,21 @@
 //! Devices.
 
+mod builtins;
 mod context;
+mod parts;
 mod peers;
-pub(crate) mod stalls;
 mod state;
 
 use std::fmt;
 
 use offhand_core::driver::Driver;
-use offhand_core::{DeviceId, DeviceInfo, Priority};
+use offhand_core::{DeviceId, DeviceInfo};
 
-pub(crate) use state::{DeviceState, admit_thread};
+pub(crate) use builtins::expect_holds;
+pub(crate) use parts::{Berth, Part};
+pub(crate) use state::DeviceState;
 
-use crate::{Result, Stream, exit};
+use crate::process::exit;
 
 /// A GPU, or the CPU standing in for one. Clones name the same device.
 ///
@@ -55,18 +58,6 @@ impl Device {
     /// Whether it runs kernels in checking mode.
     pub fn is_checking(&self) -> bool {
         self.0.is_checking
-    }
-
-    /// Creates a stream.
-    #[doc(alias = "cuStreamCreate", alias = "hipStreamCreate")]
-    pub fn stream(&self) -> Result<Stream> {
-        self.stream_with_priority(Priority::Normal)
-    }
-
-    /// Creates a stream whose work the device schedules before or after that of others.
-    #[doc(alias = "cuStreamCreateWithPriority")]
-    pub fn stream_with_priority(&self, priority: Priority) -> Result<Stream> {
-        self.0.operation("stream", || Stream::new(self.0, priority))
     }
 }
 

@@ -3,13 +3,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytemuck::Pod;
 use offhand_core::{DeviceId, MemoryKind, refuse};
 use once_cell::sync::OnceCell;
 
 use super::DeviceState;
-use crate::memory::Storage;
-use crate::{Buffer, Device, Result};
+use crate::{Device, Result};
 
 /// One device's access to another.
 #[derive(Default)]
@@ -66,16 +64,11 @@ impl DeviceState {
         Ok(())
     }
 
-    /// Refuses memory that this device's kernels may not be given.
-    #[inline]
-    pub fn check_reach(&self, storage: &Storage) -> Result<()> {
-        if storage.device == self || storage.bytes == 0 {
-            return Ok(());
-        }
-        let owner = storage.device;
-        let mapped = storage.peers().map_or(0, |peers| peers.load(Ordering::Acquire));
+    /// Refuses another device's memory, unless this one's kernels may be given it. `mapped` is the
+    /// buffer's peer mask.
+    pub fn check_grant(&self, owner: &Self, kind: MemoryKind, mapped: u64) -> Result<()> {
         match self.peer(owner) {
-            Some(_) if storage.kind.is_host_accessible() => Ok(()),
+            Some(_) if kind.is_host_accessible() => Ok(()),
             Some(_) if self.is_secondary() || owner.is_secondary() => refuse!(
                 Inaccessible,
                 "the buffer is in another context, on {}; copy it over",
@@ -96,6 +89,26 @@ impl DeviceState {
                 self.id
             ),
         }
+    }
+
+    /// Connects each of `peers` that needs it to use this device's memory of a kind, and returns
+    /// their peer mask.
+    pub fn grant(&self, kind: MemoryKind, peers: &[Device]) -> Result<u64> {
+        if peers.is_empty() {
+            refuse!(InvalidArgument, "the list of peers is empty");
+        }
+        let on_device = matches!(kind, MemoryKind::Device | MemoryKind::Exportable);
+        let needy = || peers.iter().filter(|peer| on_device || peer.0.peer(self).is_none());
+        let mut mask = 0;
+        for Device(peer) in needy() {
+            peer.require_peer(self)?;
+            if peer_bit(peer) == 0 {
+                refuse!(Unsupported, "{} is past the 64th device; use enable_access", peer.id);
+            }
+            mask |= peer_bit(peer);
+        }
+        needy().try_for_each(|peer| peer.0.connect(self))?;
+        Ok(mask)
     }
 
     /// The devices, besides this one, whose kernels may be given a buffer with this peer mask.
@@ -134,38 +147,6 @@ impl Device {
         self.0.operation("enable_access", || {
             self.0.connect(other.0)?;
             self.0.require_peer(other.0)?.enabled.store(true, Ordering::Release);
-            Ok(())
-        })
-    }
-}
-
-impl<T: Pod, const N: usize> Buffer<T, N> {
-    /// Lets the kernels of each of `peers` take this buffer, besides those that could already.
-    ///
-    /// The owner and repeats are skipped. An empty list, or one with a device that cannot access
-    /// the owner, is an error and grants nothing.
-    #[doc(alias = "am_map_to_peers", alias = "hsa_amd_agents_allow_access")]
-    pub fn map_to_peers(&self, peers: &[Device]) -> Result<()> {
-        let storage = self.storage();
-        let owner = storage.device;
-        owner.operation("map_to_peers", || {
-            if peers.is_empty() {
-                refuse!(InvalidArgument, "the list of peers is empty");
-            }
-            let on_device = matches!(storage.kind, MemoryKind::Device | MemoryKind::Exportable);
-            let needy = || peers.iter().filter(|peer| on_device || peer.0.peer(owner).is_none());
-            let mut mask = 0;
-            for Device(peer) in needy() {
-                peer.require_peer(owner)?;
-                if peer_bit(peer) == 0 {
-                    refuse!(Unsupported, "{} is past the 64th device; use enable_access", peer.id);
-                }
-                mask |= peer_bit(peer);
-            }
-            needy().try_for_each(|peer| peer.0.connect(owner))?;
-            if let Some(mapped) = storage.peers() {
-                mapped.fetch_or(mask, Ordering::Release);
-            }
             Ok(())
         })
     }

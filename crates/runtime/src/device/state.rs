@@ -5,13 +5,15 @@ use std::sync::OnceLock;
 
 use offhand_core::driver::{Driver, Entered, Quirks};
 use offhand_core::graph::Graphs;
-use offhand_core::{BackendKind, Compiler, DeviceId, DeviceInfo, Error, ErrorKind, refuse};
+use offhand_core::{BackendKind, Compiler, DeviceId, DeviceInfo, Error, ErrorKind};
 
+use super::builtins::Builtins;
 use super::context::Secondary;
+use super::parts::Parts;
 use super::peers::Peer;
-use crate::memory::{Pool, Strangers};
-use crate::stream::{EventPool, in_host_task};
-use crate::{Result, exit, fork, helper, trace, transfer};
+use crate::process::stalls::Stall;
+use crate::process::{admit_thread, exit, fork, helper, in_host_task};
+use crate::{Result, trace};
 
 pub(crate) struct DeviceState {
     pub id: DeviceId,
@@ -26,12 +28,9 @@ pub(crate) struct DeviceState {
     pub(super) family: OnceLock<&'static [DeviceState]>,
     /// This device's access to each of `family`.
     pub(super) peers: Box<[Peer]>,
-    pub(super) has_streams: OnceLock<()>,
+    pub(super) builtins: Builtins,
     lost: OnceLock<Error>,
-    pub pool: Pool,
-    pub strangers: Strangers,
-    pub events: EventPool,
-    pub transfers: transfer::Resources,
+    pub(super) parts: Parts,
 }
 
 impl DeviceState {
@@ -45,12 +44,9 @@ impl DeviceState {
             secondary: None,
             family: OnceLock::new(),
             peers: (0..family_size).map(|_| Peer::default()).collect(),
-            has_streams: OnceLock::new(),
+            builtins: Builtins::default(),
             lost: OnceLock::new(),
-            pool: Pool::new(driver.info().memory_bytes),
-            strangers: Strangers::default(),
-            events: EventPool::default(),
-            transfers: transfer::Resources::default(),
+            parts: Parts::default(),
             driver,
         }
     }
@@ -61,11 +57,6 @@ impl DeviceState {
 
     pub fn graphs(&self) -> &dyn Graphs {
         self.driver.graphs()
-    }
-
-    /// What [`Driver::builtin_image`] says.
-    pub fn ready_image(&self) -> Option<&'static [u8]> {
-        self.driver.builtin_image()
     }
 
     pub fn workspace_bytes(&self) -> usize {
@@ -126,11 +117,14 @@ impl DeviceState {
         }
 
         let _call = self.secondary.as_ref().map(|context| context.calls.read_recursive());
-        let visit = helper::Visit::begin(self);
+        let visit = helper::Visit::begin(self.id.backend);
         self.admit()?;
         let result = self.driver.enter().and_then(|entered| {
             let _leave = Leave(&*self.driver, entered);
-            visit.iter().for_each(|visit| visit.announce(self));
+            if visit.as_ref().is_some_and(helper::Visit::is_first) {
+                // SAFETY: the device is current. A driver that cannot do it is no worse for being asked.
+                _ = unsafe { self.graphs().spare_captures() };
+            }
             call(&*self.driver)
         });
         // An error that already names a device came from further down, and was noted there.
@@ -138,6 +132,16 @@ impl DeviceState {
             ErrorKind::DeviceLost if error.device().is_none() => self.lose(error),
             _ => error,
         })
+    }
+
+    /// [`with_driver`](Self::with_driver), for a call that may wait for the whole device: one that
+    /// frees, unpins, loads or unloads. A lookup in a module may load it. It begins once no GPU waits for the host.
+    pub fn with_stalling_driver<R>(
+        &self,
+        call: impl FnOnce(&dyn Driver) -> Result<R>,
+    ) -> Result<R> {
+        let _stall = (!self.is_host() && !self.is_lost()).then(Stall::begin).transpose()?;
+        self.with_driver(call)
     }
 
     /// Ends the device. Returns the first error that did so.
@@ -154,18 +158,6 @@ impl DeviceState {
     pub fn is_lost(&self) -> bool {
         self.lost.get().is_some()
     }
-}
-
-/// Refuses a thread that may not call any driver.
-#[inline]
-pub(crate) fn admit_thread() -> Result<()> {
-    if in_host_task() {
-        refuse!(InHostTask, "a host task may not make a call that could wait or reach a driver");
-    }
-    if fork::in_child() {
-        refuse!(Unavailable, "devices do not survive fork; start the child with exec");
-    }
-    Ok(())
 }
 
 impl PartialEq for DeviceState {

@@ -16,7 +16,7 @@ pub(super) fn on_backend<R>(
     call: impl FnOnce(&'static DeviceState) -> Result<R>,
 ) -> Result<R> {
     let run = || {
-        crate::device::admit_thread()?;
+        crate::process::admit_thread()?;
         call(backend::linked(backend)?.device(0)?.0)
     };
     run().map_err(|error| error.during(name))

@@ -5,7 +5,8 @@ use bytemuck::Pod;
 use offhand_core::driver::Block;
 use offhand_core::{Origin, refuse};
 
-use super::{BorrowedHandle, Handle, Memory, Ownership};
+use super::{BorrowedHandle, Handle, Memory};
+use crate::handle::Ownership;
 use crate::memory::{Claim, Element, Layout, Storage};
 use crate::sealed::SEALED;
 use crate::{Buffer, Device, Result, Shape, View, backend};
@@ -76,7 +77,7 @@ impl Device {
                 refuse!(InvalidArgument, "only the allocation's start, {base:#x}, can be freed");
             }
 
-            device.pool.shed_debts(bytes)?;
+            device.pool().shed_debts(bytes)?;
             let (kind, device_address) = (info.kind, info.device_address);
             let block = Block { address, device_address, bytes, kind, buffer_id: info.buffer_id };
             let claim = (bytes > 0).then(|| Claim::new(device, &block, Origin::Foreign));

@@ -8,18 +8,17 @@
 //! | Answer as OpenMP does | [`Device::interop`](crate::Device::interop) |
 //! | Be called from an OpenMP program | [`Stream::from_openmp`](crate::Stream::from_openmp) |
 
+mod context;
 mod device;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
 mod from_openmp;
-mod handle;
 mod memory;
 mod object;
 mod stream;
 mod task;
 
-pub(crate) use handle::Ownership;
-pub use handle::{BorrowedHandle, Context, Handle, Memory, NativeDevice, OwnedHandle};
+pub use crate::handle::{BorrowedHandle, Context, Handle, Memory, NativeDevice, OwnedHandle};
 pub use object::Interop;
 pub use offhand_core::openmp::{ForeignRuntime, Property, ReturnCode};
 pub use task::{NativeTask, TaskError};

@@ -8,9 +8,10 @@ use offhand_core::Priority;
 use offhand_core::native::HsaQueue;
 use offhand_core::openmp::{Profile, Properties};
 
-use super::{ForeignRuntime, Ownership, Property, ReturnCode};
-use crate::stream::Pending;
-use crate::{Device, Result, Stream, fork, reaper};
+use super::{ForeignRuntime, Property, ReturnCode};
+use crate::handle::Ownership;
+use crate::process::{fork, reaper};
+use crate::{Device, Result, Stream};
 
 /// A device's handles in one vendor API, with a stream or queue of its own if that was asked for.
 /// It answers as an `omp_interop_t` does. Dropping it does not wait.
@@ -135,7 +136,7 @@ impl Interop {
 impl Drop for Interop {
     fn drop(&mut self) {
         if let Some(queue) = self.queue.take().filter(|_| !fork::in_child()) {
-            reaper::defer(Pending::default(), move || _ = queue.drain().and(queue.destroy()));
+            reaper::soon(move || _ = queue.drain().and(queue.destroy()));
         }
     }
 }

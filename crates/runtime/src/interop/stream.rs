@@ -5,9 +5,10 @@ use offhand_core::driver::{RawEvent, RawStream};
 use offhand_core::{Priority, refuse};
 
 use super::device::on_backend;
-use super::{BorrowedHandle, Handle, Ownership};
+use super::{BorrowedHandle, Handle};
+use crate::handle::Ownership;
 use crate::sealed::SEALED;
-use crate::stream::capture;
+use crate::stream::Submitter;
 use crate::{Device, Event, Result, Stream};
 
 impl Device {
@@ -64,12 +65,11 @@ impl Device {
     #[doc(alias = "make_event")]
     pub unsafe fn adopt_event(&self, event: impl Handle<Event>) -> Result<Event> {
         let (handle, ownership) = event.split(SEALED);
-        self.0.operation("adopt_event", || {
-            capture::forbid("a wait for another library's event")?;
+        self.0.blocking("adopt_event", || {
             let raw = self.raw_event(handle)?;
             let follower = Stream::new(self.0, Priority::Normal)?;
             // SAFETY: the caller's promise.
-            unsafe { follower.follow_native(raw) }?;
+            unsafe { follower.direct().follow_native(raw) }?;
             Ok(follower.record()?.standing_for(raw, ownership))
         })
     }
@@ -93,7 +93,7 @@ impl Stream {
     #[doc(alias = "get_native", alias = "cu_stream")]
     pub fn native(&self) -> Result<BorrowedHandle<'_, Self>> {
         let device = self.device_state();
-        self.operation("native", || {
+        self.operation("native", |_| {
             device.native()?;
             self.timeline().sharing.share_for_good();
             self.timeline().hand_over(self.timeline().submitted());
@@ -123,11 +123,13 @@ impl Stream {
     /// The handle is a live event during the call.
     pub unsafe fn wait_native(&self, event: BorrowedHandle<'_, Event>) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.operation("wait_native", || unsafe {
-            self.follow_native(self.device().raw_event(event)?)
+        self.operation("wait_native", |submitter| unsafe {
+            submitter.follow_native(self.device().raw_event(event)?)
         })
     }
+}
 
+impl Submitter<'_> {
     unsafe fn follow_native(&self, event: RawEvent) -> Result<()> {
         // SAFETY: the event is of this backend, and alive until the driver has the wait.
         let ticket = self.submit(&[], |feed| unsafe { feed.wait_native(event) })?;

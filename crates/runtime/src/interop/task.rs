@@ -10,7 +10,9 @@ use offhand_core::{BackendKind, Error, ErrorKind, refuse};
 
 use super::{BorrowedHandle, Context, NativeDevice};
 use crate::kernel::Pointer;
-use crate::stream::{Use, capture, run_as_task};
+use crate::memory::Use;
+use crate::process::run_as_task;
+use crate::stream::Submitter;
 use crate::{Args, Device, Result, Stream};
 
 const NAME: &str = "native_task";
@@ -150,20 +152,20 @@ impl Stream {
         task: impl FnOnce(&NativeTask<'_>) -> Result<R, TaskError>,
     ) -> Result<R> {
         let (device, timeline) = (self.device_state(), self.timeline());
-        self.operation(NAME, || {
+        self.recordable(NAME, |submitter| {
             let (pointers, uses) = args.resolve(device)?;
-            if device.is_host() && capture::is_active() {
-                return self.capture_on_host(&pointers, &uses, task);
+            if device.is_host() && submitter.is_recording() {
+                return submitter.capture_on_host(&pointers, &uses, task);
             }
             // In a capture, the work goes to another stream than this one.
             let mut stream = timeline.raw;
-            let first = self.submit(&uses, |feed| {
+            let first = submitter.submit(&uses, |feed| {
                 stream = feed.stream();
                 Ok(())
             })?;
             if device.is_host() {
                 self.synchronize()?;
-            } else if !capture::is_active() {
+            } else if !submitter.is_recording() {
                 timeline.hand_over(first);
                 timeline.failure.check(first)?;
             }
@@ -172,10 +174,10 @@ impl Stream {
             let run = AssertUnwindSafe(|| timeline.sharing.share_during(|| task(&handles)));
             let outcome = device.with_driver(|_| Ok(catch_unwind(run)))?;
 
-            let recorded = self.record_foreign(&uses);
+            let recorded = submitter.record_foreign(&uses);
             let fail = |error: Error| {
                 let error = error.during(NAME).on(device.id);
-                self.fail_from(first, &error);
+                submitter.fail_from(first, &error);
                 error
             };
             match outcome {
@@ -188,7 +190,9 @@ impl Stream {
             }
         })
     }
+}
 
+impl Submitter<'_> {
     /// Records what the task passes to [`NativeTask::on_host`].
     fn capture_on_host<R>(
         &self,
@@ -208,15 +212,14 @@ impl Stream {
             let run = || works.iter().try_for_each(|work| work(&handles)).map_err(task_error);
             run_as_task(ErrorKind::TaskPanicked, run).map_err(|error| error.during(NAME))?
         };
-        let mut capture = capture::current().expect("the caller is in a capture");
-        capture.call(self, uses, Box::new(call)).map(|_| value)
+        self.record_call(uses, Box::new(call)).map(|_| value)
     }
 
     /// Notes that the work which has just been queued past the runtime touches `uses`.
     fn record_foreign(&self, uses: &[Use<'_>]) -> Result<()> {
         self.submit(uses, |_| Ok(())).map(drop).inspect_err(|_| {
             // Nothing else would keep the memory from being reused under that work.
-            _ = self.timeline().sharing.share_during(|| self.timeline().drain());
+            _ = self.timeline().sharing.share_during(|| self.drain());
         })
     }
 }

@@ -12,9 +12,11 @@ use offhand_core::ErrorKind;
 
 use super::geometry::Geometry;
 use super::{Parameter, Passing};
+use crate::memory::Use;
+use crate::process::run_as_task;
 use crate::sealed::{SEALED, Sealed};
-use crate::stream::{Use, run_as_task};
-use crate::{Result, Stream, cpu};
+use crate::stream::Submitter;
+use crate::{Result, cpu};
 
 /// The block that one call of a host closure stands for. Triples are `[x, y, z]`.
 ///
@@ -139,7 +141,7 @@ impl Closure {
     /// Queues a run of the whole grid.
     pub fn launch(
         &self,
-        stream: &Stream,
+        stream: Submitter<'_>,
         geometry: Geometry,
         (arguments, offsets): (&[u8], &[u32]),
         uses: &[Use<'_>],

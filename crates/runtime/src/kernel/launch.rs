@@ -8,9 +8,10 @@ use super::arguments::Packer;
 use super::geometry::Geometry;
 use super::unit::Details;
 use super::{Arguments, Kernel, Launch};
+use crate::memory::Use;
 use crate::sealed::SEALED;
-use crate::stream::Use;
-use crate::{Chain, Result, Stream};
+use crate::stream::Submitter;
+use crate::{Result, Stream};
 
 impl Stream {
     /// Queues a kernel, after checking the arguments against its parameters and the launch against
@@ -29,7 +30,7 @@ impl Stream {
         launch: Launch,
         arguments: impl Arguments<'a, Kinds>,
     ) -> Result<()> {
-        self.operation("launch", || {
+        self.recordable("launch", |submitter| {
             crate::trace::note_kernel(kernel.name());
             let (home, here) = (kernel.0.unit.storage.device, self.device_state());
             if home != here {
@@ -38,10 +39,12 @@ impl Stream {
             let mut packer = Packer::new(kernel);
             arguments.pack(&mut packer, SEALED)?;
             // SAFETY: the caller's promise.
-            unsafe { self.launch_packed(kernel, &launch, &mut packer) }
+            unsafe { submitter.launch_packed(kernel, &launch, &mut packer) }
         })
     }
+}
 
+impl Submitter<'_> {
     unsafe fn launch_packed<'a>(
         &self,
         Kernel(kernel): &'a Kernel,
@@ -53,7 +56,7 @@ impl Stream {
         let named = |error| kernel.blame(error);
         let Some(mut geometry) = kernel.resolve(launch).map_err(named)? else { return Ok(()) };
         let grouping = match kernel.is_grouped(launch) {
-            true => Some(kernel.group(launch, &mut geometry).map_err(named)?),
+            true => Some(kernel.group(launch, &mut geometry, self.is_recording()).map_err(named)?),
             false => None,
         };
         let Geometry { grid, block, shared_bytes } = geometry;
@@ -62,7 +65,7 @@ impl Stream {
         }
         if let Some(closure) = &kernel.closure {
             kernel.unit.declare(&mut packer.uses);
-            return closure.launch(self, geometry, (&packer.bytes, &kernel.offsets), &packer.uses);
+            return closure.launch(*self, geometry, (&packer.bytes, &kernel.offsets), &packer.uses);
         }
         kernel.opt_in(shared_bytes)?;
         kernel.prepare(block).map_err(named)?;
@@ -155,20 +158,4 @@ fn declare(kernel: &str, uses: &[Use<'_>]) -> Declared {
         buffer: crate::pointer_info(used.region.span.start as *const u8),
     };
     Declared { kernel: kernel.to_owned(), views: uses.iter().map(view).collect() }
-}
-
-impl Chain<'_> {
-    /// [`Stream::launch`].
-    ///
-    /// # Safety
-    /// As for [`Stream::launch`].
-    pub unsafe fn launch<'a, Kinds>(
-        self,
-        kernel: &'a Kernel,
-        launch: Launch,
-        arguments: impl Arguments<'a, Kinds>,
-    ) -> Self {
-        // SAFETY: the caller's promise.
-        self.then(|stream| unsafe { stream.launch(kernel, launch, arguments) })
-    }
 }

@@ -13,7 +13,7 @@ use super::unit::Unit;
 use super::variable::Place;
 use super::{Kernel, Source, Variable};
 use crate::device::DeviceState;
-use crate::stream::Mode;
+use crate::order::Mode;
 use crate::{Device, Result, VendorHeaders};
 
 /// The kernels and variables of a source file or an image, on one device. Clones share them.

@@ -7,7 +7,7 @@ use offhand_core::refuse;
 use super::module::Contents;
 use super::unit::Unit;
 use super::{Kernel, Module, Parameter};
-use crate::interop::{BorrowedHandle, Handle};
+use crate::handle::{BorrowedHandle, Handle};
 use crate::sealed::SEALED;
 use crate::{Device, Result};
 use offhand_compile::image::{Holds, MOST_PARAMETER_BYTES, Slot};

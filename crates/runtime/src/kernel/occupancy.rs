@@ -9,7 +9,6 @@ use super::geometry::{Geometry, MOST_CHOSEN_THREADS};
 use super::unit::Details;
 use super::{Kernel, Launch};
 use crate::device::DeviceState;
-use crate::stream::capture;
 use crate::{Device, Result};
 
 impl DeviceState {
@@ -126,7 +125,12 @@ impl Details {
 
     /// Checks a launch that has clusters or is cooperative, and may round its grid up to clusters.
     #[cold]
-    pub(super) fn group(&self, launch: &Launch, geometry: &mut Geometry) -> Result<Grouping> {
+    pub(super) fn group(
+        &self,
+        launch: &Launch,
+        geometry: &mut Geometry,
+        is_captured: bool,
+    ) -> Result<Grouping> {
         let device = self.unit.storage.device;
         if self.waits_for_grid && !launch.is_cooperative {
             refuse!(InvalidLaunch, "it calls grid.sync(), so its launch must be cooperative");
@@ -137,7 +141,7 @@ impl Details {
         let wanted = Wanted {
             is_cooperative: launch.is_cooperative,
             has_clusters: launch.has_clusters() || self.required_cluster.is_some(),
-            is_captured: capture::is_active(),
+            is_captured,
         };
         // SAFETY: `self` keeps the function loaded.
         device.with_scheduler("cooperative launches and no clusters", |it| unsafe {

@@ -13,7 +13,7 @@ use super::variable::Place;
 use super::{Kernel, Parameter, Passing, Type};
 use crate::Result;
 use crate::device::DeviceState;
-use crate::stream::Mode;
+use crate::order::Mode;
 use offhand_compile::declarations::{Access, Name};
 use offhand_compile::source::Prepared;
 use offhand_compile::{dialect, signature, symbol};

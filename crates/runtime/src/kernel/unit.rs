@@ -18,9 +18,10 @@ use super::closure::Closure;
 use super::geometry::MOST_CHOSEN_THREADS;
 use super::{Parameter, Passing};
 use crate::device::DeviceState;
-use crate::interop::Ownership;
-use crate::memory::{SharedStorage, Storage};
-use crate::stream::{Mode, Use, run_as_task};
+use crate::handle::Ownership;
+use crate::memory::{SharedStorage, Storage, Use};
+use crate::order::Mode;
+use crate::process::run_as_task;
 use crate::{Device, Result};
 
 /// A loaded image. It is unloaded once no handle and no queued work needs it.

@@ -11,7 +11,7 @@ use offhand_core::refuse;
 use super::Parameter;
 use super::unit::Unit;
 use crate::memory::{Element, Layout, SharedStorage};
-use crate::stream::Mode;
+use crate::order::Mode;
 use crate::{Buffer, Result, View, ViewMut};
 use offhand_compile::parameter::RustType;
 

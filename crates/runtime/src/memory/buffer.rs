@@ -47,7 +47,7 @@ impl<T: Pod, const N: usize> Buffer<T, N> {
         self.storage
     }
 
-    pub(super) fn is_lent(&self) -> bool {
+    pub(crate) fn is_lent(&self) -> bool {
         self.storage.is_lent()
     }
 
@@ -133,5 +133,15 @@ impl<V> fmt::Debug for Refused<V> {
 impl<V> From<Refused<V>> for Error {
     fn from(refused: Refused<V>) -> Self {
         refused.error
+    }
+}
+
+impl SharedStorage {
+    /// All of its bytes, padding included.
+    pub fn whole(&self) -> View<'_, u8> {
+        let (address, shape) = (self.address, [self.bytes]);
+        let layout = Layout { address, shape, pitches: [1], whole: true, aliased: false };
+        // SAFETY: these are the storage's own bounds.
+        unsafe { View::new(Some(self.borrow()), layout) }
     }
 }

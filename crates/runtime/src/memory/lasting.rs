@@ -19,7 +19,7 @@ use triomphe::{Arc, ArcBorrow};
 use super::storage::{Lodging, Tenure, device_offset, end};
 use super::{SharedStorage, Storage, table};
 use crate::device::DeviceState;
-use crate::fork;
+use crate::process::fork;
 
 /// By the range that each last stood for, and its own address.
 type Lapsed = BTreeMap<(usize, usize, usize), ArcBorrow<'static, Storage>>;

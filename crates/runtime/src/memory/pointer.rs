@@ -1,22 +1,15 @@
-//! What an address is, and ranges that the program tells us about.
+//! What an address is.
 #![allow(unsafe_code)]
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use offhand_core::driver::Block;
 use offhand_core::{MemoryKind, Origin, PointerInfo, refuse};
-use parking_lot::Mutex;
 use triomphe::ArcBorrow;
 
-use super::table::{self, Claim};
-use super::{SharedStorage, Storage, lasting};
-use crate::device::DeviceState;
-use crate::stream::in_host_task;
-use crate::{Device, Result, backend, fork};
-
-/// The ranges from [`Device::add_foreign_range`], by their first address.
-static FOREIGN_RANGES: Mutex<BTreeMap<usize, SharedStorage>> = Mutex::new(BTreeMap::new());
+use super::{SharedStorage, Storage, lasting, table};
+use crate::device::{Berth, DeviceState, Part};
+use crate::process::{fork, in_host_task};
+use crate::{Result, backend};
 
 /// What is known of the allocation that holds an address, anywhere inside it.
 ///
@@ -62,62 +55,24 @@ pub fn set_pointer_tag<T: ?Sized>(pointer: *const T, tag: u64) -> Result<()> {
     Ok(())
 }
 
-impl Device {
-    /// Tracks memory of this device that another library allocated, so that [`pointer_info`]
-    /// answers for it at once and it can have a tag. Offhand never frees it.
-    ///
-    /// A range that overlaps tracked memory is refused.
-    ///
-    /// # Safety
-    /// The range is memory of this kind on this device, at one address for the host and for
-    /// kernels, until [`remove_foreign_range`].
-    #[doc(alias = "am_memtracker_add")]
-    pub unsafe fn add_foreign_range<T>(
-        &self,
-        first: *const T,
-        bytes: usize,
-        kind: MemoryKind,
-    ) -> Result<()> {
-        self.0.operation("add_foreign_range", || {
-            let address = first.addr();
-            if address == 0 || bytes == 0 {
-                refuse!(InvalidArgument, "{bytes} bytes at {address:#x} are no range");
-            }
-            let buffer_id = backend::identify(address).map_or(0, |(_, info)| info.buffer_id);
-            let block = Block { address, device_address: address, bytes, kind, buffer_id };
-            let claim = Claim::new(self.0, &block, Origin::Foreign)?;
-            let storage = Storage::external(self.0, block, Some(claim), Box::new(|| ()));
-            FOREIGN_RANGES.lock().insert(address, storage);
-            Ok(())
-        })
-    }
-}
-
-/// Waits for Offhand's queued work on the range that [`Device::add_foreign_range`] added at this
-/// address, and forgets the range. Its owner may then free it.
-///
-/// # Safety
-/// No view of the range is used again.
-#[doc(alias = "am_memtracker_remove")]
-pub unsafe fn remove_foreign_range<T>(first: *const T) -> Result<()> {
-    let address = first.addr();
-    let Some(storage) = FOREIGN_RANGES.lock().get(&address).cloned() else {
-        refuse!(NotFound, "remove_foreign_range: no foreign range starts at {address:#x}");
-    };
-    storage.device.operation("remove_foreign_range", || storage.wait_unused())?;
-    FOREIGN_RANGES.lock().remove(&address);
-    Ok(())
-}
-
 /// For each kind, one record that stands for all of a device's memory that has none of its own.
 /// Regions are absolute addresses, so work on such memory is ordered like any other.
 #[derive(Default)]
-pub(crate) struct Strangers([OnceLock<SharedStorage>; MemoryKind::ALL.len()]);
+struct Strangers([OnceLock<SharedStorage>; MemoryKind::ALL.len()]);
+
+// SAFETY: the berth is named for it.
+unsafe impl Part for Strangers {
+    const BERTH: Berth = Berth::Strangers;
+
+    fn new(_: &DeviceState) -> Self {
+        Self::default()
+    }
+}
 
 impl DeviceState {
     /// This device's record among the [`Strangers`].
     pub fn stranger(&'static self, kind: MemoryKind) -> &'static SharedStorage {
-        self.strangers.0[kind as usize].get_or_init(|| {
+        self.part::<Strangers>().0[kind as usize].get_or_init(|| {
             let storage = SharedStorage::publish(Storage::new(self, kind, 0, usize::MAX, None));
             storage.lose_borrow();
             storage

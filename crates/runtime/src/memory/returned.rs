@@ -4,8 +4,7 @@
 use parking_lot::Mutex;
 
 use crate::device::DeviceState;
-use crate::reaper;
-use crate::stream::Pending;
+use crate::process::reaper;
 
 static RETURNED: Mutex<Vec<(&'static DeviceState, Box<dyn Send>)>> = Mutex::new(Vec::new());
 
@@ -16,7 +15,7 @@ impl DeviceState {
     pub fn hold_returned(&'static self, holder: Box<dyn Send>) {
         let mut returned = RETURNED.lock();
         if returned.is_empty() {
-            reaper::defer(Pending::default(), release);
+            reaper::soon(release);
         }
         returned.push((self, holder));
     }

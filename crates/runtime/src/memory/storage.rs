@@ -12,9 +12,10 @@ use triomphe::{Arc, ArcBorrow, UniqueArc};
 
 use super::lasting;
 use super::table::{Claim, Entry};
+use crate::Result;
 use crate::device::DeviceState;
-use crate::stream::{Mode, Pending, Point, Timeline, Tracker, capture};
-use crate::{Result, fork, reaper};
+use crate::order::{Mode, Pending, Point, Timeline, Tracker};
+use crate::process::{fork, reaper};
 
 /// Gives something back to its driver or owner. Runs on the reaper once no work uses it.
 pub(crate) type Release = Box<dyn FnOnce() + Send>;
@@ -70,7 +71,7 @@ impl Tenure {
         let debt = self
             .claim
             .map(|claim| claim.end())
-            .map(|(device, bytes)| device.pool.owe(&pending, bytes));
+            .map(|(device, bytes)| device.pool().owe(&pending, bytes));
         reaper::defer(pending, move || {
             let _debt = debt;
             (self.release)();
@@ -100,7 +101,7 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
-    pub(super) fn new(
+    pub fn new(
         device: &'static DeviceState,
         kind: MemoryKind,
         address: usize,
@@ -170,6 +171,12 @@ impl Storage {
         storage
     }
 
+    /// The driver's allocation that it was cut from, if it is the pool's.
+    pub fn pooled_block(&self) -> Option<&Block> {
+        let backing = self.backing.as_deref()?;
+        matches!(backing.owner, Owner::Pool { .. }).then_some(&backing.block)
+    }
+
     /// Another hold on it.
     ///
     /// # Safety
@@ -227,7 +234,7 @@ impl Storage {
     /// No new conflict can be queued while the caller has its borrow of the view.
     #[inline(always)]
     pub fn settle(&self, region: impl FnOnce() -> Region, mode: Mode, wait: bool) -> Result<bool> {
-        if self.busy.load(Ordering::Acquire) || capture::is_active() {
+        if self.busy.load(Ordering::Acquire) {
             self.settle_busy(&region(), mode, wait)
         } else {
             Ok(true)
@@ -251,14 +258,7 @@ impl Storage {
                 || !unfinished.is_empty())
     }
 
-    /// Waits until no queued work uses any of it.
-    pub fn wait_unused(&self) -> Result<()> {
-        self.settle(|| Region::dense(0..usize::MAX), Mode::Patch, true).map(drop)
-    }
-
     fn settle_busy(&self, region: &Region, mode: Mode, wait: bool) -> Result<bool> {
-        capture::current()
-            .map_or(Ok(()), |capture| capture.check_host_access(self, region, mode))?;
         loop {
             let mut hazards = Default::default();
             let mut tracker = self.tracker.lock();
@@ -307,7 +307,7 @@ pub(crate) struct SharedStorage(ManuallyDrop<Arc<Storage>>);
 impl SharedStorage {
     /// Starts a buffer's life, and makes it known to pointer queries.
     #[inline]
-    pub(super) fn publish(storage: UniqueArc<Storage>) -> Self {
+    pub fn publish(storage: UniqueArc<Storage>) -> Self {
         let bytes = storage.bytes;
         Self::publish_as(storage, bytes)
     }

@@ -12,9 +12,10 @@ use offhand_core::layout::Region;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::Storage;
-use crate::stream::{Tracker, Use, capture};
-use crate::{Result, rules};
+use super::{Storage, Use};
+use crate::Result;
+use crate::order::Tracker;
+use crate::process::rules;
 
 /// The host touches this much under the trackers' locks, which costs less than a turn.
 const BRIEF_BYTES: usize = 32 << 10;
@@ -185,9 +186,8 @@ impl Drop for Turn<'_> {
     }
 }
 
-/// Recorded work touches nothing until it is replayed.
 fn needs_turn(uses: &[Use<'_>]) -> bool {
-    uses.iter().any(|used| used.storage.is_unborrowed()) && !capture::is_active()
+    uses.iter().any(|used| used.storage.is_unborrowed())
 }
 
 fn sort<'s, 'a>(uses: &'s [Use<'a>]) -> SmallVec<[&'s Use<'a>; 2]> {

@@ -5,80 +5,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use offhand_core::driver::{Driver, RawEvent};
+use offhand_core::driver::RawEvent;
 use offhand_core::refuse;
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 
-use super::{Pending, Point, Stream, capture};
+use super::{Stream, Submitter};
+use crate::Result;
 use crate::device::DeviceState;
-use crate::interop::Ownership;
-use crate::{Result, fork, reaper};
-
-/// What an event is made for.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Purpose {
-    Order,
-    Time,
-    /// A driver may refuse other uses of an event that has been in a capture.
-    Capture,
-}
-
-/// A device's spare events, for each purpose.
-#[derive(Default)]
-pub(crate) struct EventPool([Mutex<Vec<RawEvent>>; 3]);
-
-impl EventPool {
-    /// Gives the spare events back to the driver.
-    pub fn trim(&self, device: &DeviceState) -> Result<()> {
-        let spare = self.0.iter().flat_map(|spare| std::mem::take(&mut *spare.lock()));
-        // SAFETY: nothing refers to a spare event.
-        let destroy = |event| device.with_driver(|d| unsafe { d.destroy_event(event) });
-        spare.map(destroy).fold(Ok(()), Result::and)
-    }
-}
-
-/// A driver's event that goes back to the pool when dropped, with no driver call.
-pub(crate) struct PooledEvent {
-    pub raw: RawEvent,
-    home: Home,
-}
-
-enum Home {
-    Pool(&'static Mutex<Vec<RawEvent>>),
-    /// It is another library's, and never enters the pool.
-    Adopted(&'static DeviceState, Box<Mutex<Ownership>>),
-}
-
-impl PooledEvent {
-    pub fn take(
-        device: &'static DeviceState,
-        driver: &dyn Driver,
-        purpose: Purpose,
-    ) -> Result<Self> {
-        let (home, timed) = (&device.events.0[purpose as usize], purpose == Purpose::Time);
-        let spare = home.lock().pop();
-        // SAFETY: the caller has made the device current.
-        let raw = spare.map_or_else(|| unsafe { driver.create_event(timed) }, Ok)?;
-        Ok(Self { raw, home: Home::Pool(home) })
-    }
-}
-
-impl Drop for PooledEvent {
-    fn drop(&mut self) {
-        let raw = self.raw;
-        match &mut self.home {
-            _ if fork::in_child() => {}
-            Home::Pool(home) => home.lock().push(raw),
-            &mut Home::Adopted(device, ref mut ownership) => {
-                let ownership = std::mem::take(ownership.get_mut());
-                // SAFETY: the event was handed over, and nothing refers to it.
-                let destroy = move || device.with_driver(|d| unsafe { d.destroy_event(raw) });
-                reaper::defer(Pending::default(), move || _ = ownership.release(destroy));
-            }
-        }
-    }
-}
+use crate::handle::Ownership;
+use crate::order::{Point, PooledEvent, Purpose};
 
 /// The point that a stream's queue had reached when the event was recorded.
 ///
@@ -108,8 +43,8 @@ impl Event {
 
     /// Takes its handle and its time from another library's event, which it follows.
     pub(crate) fn standing_for(self, raw: RawEvent, ownership: Ownership) -> Self {
-        let home = Home::Adopted(self.device_state(), Box::new(Mutex::new(ownership)));
-        Self::new(self.point, Some(Arc::new(PooledEvent { raw, home })))
+        let adopted = PooledEvent::adopted(self.device_state(), raw, ownership);
+        Self::new(self.point, Some(Arc::new(adopted)))
     }
 
     pub(crate) fn device_state(&self) -> &'static DeviceState {
@@ -192,21 +127,25 @@ impl fmt::Debug for Event {
     }
 }
 
+impl Submitter<'_> {
+    fn event(self) -> Result<Event> {
+        self.catch_up()?;
+        Ok(Event::new(self.target()?.mark_tail()?, None))
+    }
+}
+
 impl Stream {
     /// An event for the work queued so far.
     #[doc(alias = "cuEventRecord", alias = "hipEventRecord")]
     pub fn record(&self) -> Result<Event> {
-        self.operation("record", || {
-            self.catch_up()?;
-            Ok(Event::new(self.target()?.mark_tail()?, None))
-        })
+        self.recordable("record", |submitter| submitter.event())
     }
 
     /// An event that also takes the device's time, for [`Event::elapsed_since`].
     pub fn record_timed(&self) -> Result<Event> {
-        self.operation("record_timed", || {
+        self.operation("record_timed", |submitter| {
             let mut timer = None;
-            self.submit(&[], |feed| feed.stamp().map(|event| timer = Some(event)))?;
+            submitter.submit(&[], |feed| feed.stamp().map(|event| timer = Some(event)))?;
             Ok(Event::new(self.timeline().mark_tail()?, timer))
         })
     }
@@ -215,12 +154,12 @@ impl Stream {
     /// does not wait. If the work before the event fails, this stream fails with it.
     #[doc(alias = "cuStreamWaitEvent", alias = "hipStreamWaitEvent")]
     pub fn wait(&self, event: &Event) -> Result<()> {
-        self.operation("wait", || {
-            if !capture::is_active() {
+        self.recordable("wait", |submitter| {
+            if !submitter.is_recording() {
                 event.real_point()?;
             }
             event.point.check()?;
-            self.follow(&event.point)
+            submitter.follow(&event.point)
         })
     }
 }

@@ -3,14 +3,12 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
-use bytemuck::Pod;
-use offhand_core::MemoryKind;
 use parking_lot::Mutex;
 
 use super::{Event, Stream};
-use crate::{Buffer, Result, View};
+use crate::Result;
 
 /// The future of an [`Event`], or of a [`Stream`]'s work so far. It gives that work's error.
 /// Dropping it cancels nothing.
@@ -34,6 +32,12 @@ pub struct Finished {
     event: Result<Event>,
     /// Set once the helper thread has been asked.
     waker: Option<Arc<Mutex<Waker>>>,
+}
+
+impl Finished {
+    pub(crate) fn of(event: Result<Event>) -> Self {
+        Self { event, waker: None }
+    }
 }
 
 impl Future for Finished {
@@ -70,61 +74,13 @@ impl IntoFuture for Event {
     type IntoFuture = Finished;
 
     fn into_future(self) -> Finished {
-        Finished { event: Ok(self), waker: None }
-    }
-}
-
-/// The future of [`Stream::download_async`]. It borrows nothing, and can be dropped at any time.
-///
-/// ```
-/// # let stream = offhand_host::devices()[0].stream()?;
-/// let mut numbers = stream.upload(&[1, 2, 3])?;
-/// let before = stream.download_async(&numbers);
-/// stream.fill(&mut numbers, 0)?;
-/// assert_eq!(futures_lite::future::block_on(before)?, [1, 2, 3]);
-/// # Ok::<(), offhand_host::Error>(())
-/// ```
-#[must_use = "the elements are lost unless it is awaited"]
-pub struct Download<T> {
-    finished: Finished,
-    pinned: Option<Buffer<T>>,
-}
-
-impl<T: Pod> Future for Download<T> {
-    type Output = Result<Vec<T>>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Vec<T>>> {
-        ready!(Pin::new(&mut self.finished).poll(context))?;
-        let pinned = self.pinned.take().expect("a future is not polled after it is ready");
-        Poll::Ready(pinned.read().map(<[T]>::to_vec))
-    }
-}
-
-impl<T> fmt::Debug for Download<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Download").field(&self.finished.event).finish()
+        Finished::of(Ok(self))
     }
 }
 
 impl Stream {
     /// [`synchronize`](Self::synchronize) as a future, for the work queued before this call.
     pub fn finished(&self) -> Finished {
-        Finished { event: self.record(), waker: None }
-    }
-
-    /// [`download`](Self::download) as a future. The copy is queued by this call, into pinned
-    /// memory of the view's size.
-    pub fn download_async<'a, T: Pod, const N: usize>(
-        &self,
-        source: impl Into<View<'a, T, N>>,
-    ) -> Download<T> {
-        let (source, mut pinned) = (source.into(), None);
-        let event = self.operation("download_async", || {
-            let buffer = self.unwritten::<T, N>(MemoryKind::Pinned.into(), source.shape())?;
-            self.copy_operands(&source.operand(), &buffer.view().operand())?;
-            pinned = Some(buffer.into_shape(source.len())?);
-            self.record()
-        });
-        Download { finished: Finished { event, waker: None }, pinned }
+        Finished::of(self.record())
     }
 }

@@ -4,7 +4,7 @@
 
 use parking_lot::Mutex;
 
-use super::Stream;
+use super::{Stream, Submitter};
 use crate::Result;
 use crate::device::DeviceState;
 
@@ -20,27 +20,27 @@ pub(crate) enum Lane {
 #[derive(Default)]
 pub(super) struct Lanes(Mutex<Vec<(Lane, Stream)>>);
 
-impl Stream {
+impl Submitter<'_> {
     /// Runs `work` with a stream for `lane` whose new work follows this stream's so far, and
     /// precedes this stream's from then on. For this stream's own device, that is this stream.
     #[inline]
     pub(crate) fn on_lane(
         &self,
         lane: Lane,
-        work: impl FnOnce(&Stream) -> Result<()>,
+        work: impl FnOnce(Submitter<'_>) -> Result<()>,
     ) -> Result<()> {
         if lane == Lane::Device(self.device_state()) {
-            return work(self);
+            return work(*self);
         }
         let helper = self.fork(lane)?;
-        work(&helper)?;
+        work(self.on(&helper))?;
         self.join(&helper)
     }
 
     /// A stream for `lane` whose new work follows this stream's so far.
     pub(crate) fn fork(&self, lane: Lane) -> Result<Stream> {
         if lane == Lane::Device(self.device_state()) {
-            return Ok(self.clone());
+            return Ok(Stream::clone(self));
         }
         let helper = {
             let mut lanes = self.0.lanes.0.lock();
@@ -54,14 +54,14 @@ impl Stream {
             }
         };
         self.catch_up()?;
-        helper.follow(&self.target()?.tail())?;
+        self.on(&helper).follow(&self.target()?.tail())?;
         Ok(helper)
     }
 
     /// Makes this stream's later work follow that of a stream from [`fork`](Self::fork). If it
     /// cannot, the stream's order is broken, so it fails.
     pub(crate) fn join(&self, helper: &Stream) -> Result<()> {
-        helper
+        self.on(helper)
             .target()
             .and_then(|helper| self.follow(&helper.tail()))
             .inspect_err(|error| self.fail_from(self.timeline().submitted() + 1, error))

@@ -7,8 +7,9 @@ use bytemuck::Pod;
 use offhand_core::layout::Region;
 use offhand_core::refuse;
 
-use super::{Event, Mode, Stream, Use};
-use crate::memory::{Operand, SharedStorage};
+use super::{Event, Stream, Submitter};
+use crate::memory::{Operand, SharedStorage, Use};
+use crate::order::Mode;
 use crate::{Result, View, ViewMut};
 
 /// A view's memory, held for foreign code. It stays allocated until the lease is dropped, even if
@@ -47,7 +48,7 @@ impl Stream {
         &self,
         view: impl Into<View<'a, T, N>>,
     ) -> Result<Lease> {
-        self.operation("lease", || self.lend(&view.into().operand(), Mode::Read))
+        self.operation("lease", |submitter| submitter.lend(&view.into().operand(), Mode::Read))
     }
 
     /// Lends a view for foreign code to read and write. The lease is ready after this stream's
@@ -60,9 +61,13 @@ impl Stream {
         &self,
         view: impl Into<ViewMut<'a, T, N>>,
     ) -> Result<Lease> {
-        self.operation("lease_mut", || self.lend(&view.into().operand(), Mode::Update))
+        self.operation("lease_mut", |submitter| {
+            submitter.lend(&view.into().operand(), Mode::Update)
+        })
     }
+}
 
+impl Submitter<'_> {
     pub(crate) fn lend(&self, view: &Operand<'_>, mode: Mode) -> Result<Lease> {
         let Some(storage) = view.storage else {
             refuse!(InvalidArgument, "a borrowed slice cannot be lent; register its memory");
@@ -100,12 +105,16 @@ impl Lease {
             region,
             mode: self.mode,
         });
-        let submit = || stream.submit(used.as_slice(), |_| Ok(())).map(drop);
-        let released = stream.operation("release_on", submit);
+        let released = stream.operation("release_on", |submitter| {
+            submitter.submit(used.as_slice(), |_| Ok(())).map(drop)
+        });
         drop(used);
         if released.is_err() {
             // The foreign work may still be running, and only this hold keeps its memory.
-            crate::reaper::defer(stream.timeline().tail().into(), move || drop(self));
+            crate::process::reaper::defer(
+                crate::order::Pending::from(stream.timeline().tail()),
+                move || drop(self),
+            );
         }
         released
     }

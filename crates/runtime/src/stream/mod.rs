@@ -1,50 +1,36 @@
-//! Streams, and the ordering of work between them.
+//! Streams, events and graphs, and the one path by which a call's work is submitted.
 
-mod backlog;
-mod chain;
+mod budget;
 mod event;
-mod failure;
-mod feed;
 mod future;
 mod graph;
-mod holds;
 mod lanes;
 mod lease;
-mod point;
-mod sharing;
 mod submit;
-mod suppliers;
+mod submitter;
 mod task;
-mod timeline;
-mod tracker;
-mod watch;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
 use offhand_core::Priority;
+use offhand_core::driver::RawStream;
 use parking_lot::Mutex;
 
-pub use chain::Chain;
 pub use event::Event;
-pub(crate) use event::{EventPool, PooledEvent, Purpose};
-pub(crate) use feed::Feed;
-pub use future::{Download, Finished};
+pub use future::Finished;
 pub use graph::Graph;
-pub(crate) use graph::capture;
 pub(crate) use lanes::Lane;
 pub use lease::Lease;
-pub(crate) use point::{Pending, Point};
-pub(crate) use submit::Use;
-pub(crate) use task::{in_host_task, run_as_task};
-pub(crate) use timeline::Timeline;
-pub(crate) use tracker::{Mode, Tracker};
+pub(crate) use submitter::Submitter;
 
 use crate::device::DeviceState;
+use crate::handle::Ownership;
 use crate::memory::Producer;
-use crate::transfer::StagingBudget;
-use crate::{Device, Error, Result, fork, reaper, trace};
+use crate::order::{Pending, Timeline};
+use crate::process::{fork, reaper};
+use crate::{Device, Result};
 
 /// A queue of work on one device. Calls return once the work is queued, and it runs in order.
 ///
@@ -70,7 +56,7 @@ struct Inner {
     /// Held from the check of a submission to its record.
     order: Mutex<submit::Followed>,
     lanes: lanes::Lanes,
-    staging: StagingBudget,
+    staging: budget::StagingBudget,
     /// A caller is waiting for all of its work.
     is_awaited: bool,
     _producer: Producer,
@@ -93,7 +79,33 @@ impl Inner {
     }
 }
 
+impl Device {
+    /// Creates a stream.
+    #[doc(alias = "cuStreamCreate", alias = "hipStreamCreate")]
+    pub fn stream(&self) -> Result<Stream> {
+        self.stream_with_priority(Priority::Normal)
+    }
+
+    /// Creates a stream whose work the device schedules before or after that of others.
+    #[doc(alias = "cuStreamCreateWithPriority")]
+    pub fn stream_with_priority(&self, priority: Priority) -> Result<Stream> {
+        self.0.operation("stream", || Stream::new(self.0, priority))
+    }
+}
+
 impl Stream {
+    /// A stream over a handle of this device that other code has too.
+    pub(crate) fn shared(
+        device: &'static DeviceState,
+        raw: RawStream,
+        priority: Priority,
+        ownership: Ownership,
+    ) -> Self {
+        let timeline = Timeline::over(device, raw, ownership);
+        timeline.sharing.share_for_good();
+        Self::on(timeline, priority)
+    }
+
     pub(crate) fn new(device: &'static DeviceState, priority: Priority) -> Result<Self> {
         reaper::brake();
         Ok(Self::on(Timeline::new(device, priority, false)?, priority))
@@ -132,15 +144,13 @@ impl Stream {
     /// Waits for all the work queued so far, and returns the stream's error if it has one.
     #[doc(alias = "cuStreamSynchronize", alias = "hipStreamSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
-        self.device_state().operation("synchronize", || self.timeline().drain())
+        self.device_state().blocking("synchronize", || self.timeline().drain())
     }
 
     /// Whether all the work queued so far has finished. Returns the stream's error if it has one.
     #[doc(alias = "cuStreamQuery", alias = "hipStreamQuery")]
     pub fn is_idle(&self) -> Result<bool> {
-        self.device_state().operation("is_idle", || {
-            capture::forbid("this call").and_then(|()| self.timeline().is_idle())
-        })
+        self.device_state().blocking("is_idle", || self.timeline().is_idle())
     }
 
     #[inline]
@@ -151,63 +161,6 @@ impl Stream {
     #[inline]
     pub(crate) fn timeline(&self) -> &Arc<Timeline> {
         &self.0.timeline
-    }
-
-    pub(crate) fn staging(&self) -> &StagingBudget {
-        &self.0.staging
-    }
-
-    /// Fails the stream's work from a ticket on.
-    #[cold]
-    pub(crate) fn fail_from(&self, ticket: u64, error: &Error) {
-        match capture::current() {
-            Some(mut capture) => capture.fail(error),
-            None => self.timeline().failure.set(ticket, error.clone()),
-        }
-    }
-
-    /// The timeline that takes this stream's work: in a capture, its shadow's.
-    pub(crate) fn target(&self) -> Result<Arc<Timeline>> {
-        match capture::current() {
-            Some(mut capture) => Ok(capture.shadow(self)?.timeline().clone()),
-            None => Ok(self.timeline().clone()),
-        }
-    }
-
-    /// Whether small CPU work may run in the call and not be queued.
-    #[inline]
-    pub(crate) fn may_run_inline(&self) -> Result<bool> {
-        Ok(self.allows_inline()
-            && (self.timeline().is_known_idle() || self.timeline().is_idle()?))
-    }
-
-    /// Whether it may, if the stream is idle.
-    #[inline(always)]
-    pub(crate) fn allows_inline(&self) -> bool {
-        !(capture::is_active() || trace::has_timeline() || self.device_state().is_checking)
-    }
-
-    /// Runs one public call on a stream that has not failed, and labels its error.
-    #[inline(always)]
-    pub(crate) fn operation<R>(
-        &self,
-        name: &'static str,
-        call: impl FnOnce() -> Result<R>,
-    ) -> Result<R> {
-        self.device_state().operation(
-            name,
-            #[inline(always)]
-            || {
-                self.timeline().failure.check_all()?;
-                let is_captured = self.0.captures.load(Ordering::Relaxed) != 0;
-                let recorded =
-                    (capture::is_active() | is_captured).then(|| capture::admit(self, name));
-                let recorded = recorded.transpose()?;
-                call().inspect_err(|error| {
-                    recorded.map_or((), |steps| capture::refused(steps, error))
-                })
-            },
-        )
     }
 }
 

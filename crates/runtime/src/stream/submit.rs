@@ -1,34 +1,24 @@
 //! The one path by which work reaches a stream: check, wait, enqueue and record, as one step.
 //!
 //! Locks are taken in this order: the stream's `order`; the trackers, by address; a backlog's
-//! `issuing`; any stream's `recording`; the suppliers; a backlog's state; then leaves (marks,
+//! `issuing`; any stream's `recording`; the suppliers; a backlog's state; then leaves (turns, marks,
 //! failures, the watcher, the event pool, the reaper's inbox).
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering;
 
-use offhand_core::layout::Region;
 use smallvec::SmallVec;
 
-use super::tracker::{Hazard, Hazards};
-use super::{Feed, Mode, Point, Stream, Timeline, capture};
+use super::Submitter;
 use crate::Result;
-use crate::memory::{Storage, turn};
-use crate::rules::Submitting;
-use crate::trace::Slice;
+use crate::memory::{Use, turn};
+use crate::order::{Feed, Hazard, Hazards, Point, Slice, Timeline};
+use crate::process::rules::Submitting;
 
 /// How often a backend gets the chance to slow a producer that has outrun its stream.
 const SUBMISSIONS_BETWEEN_BRAKES: u64 = 256;
 /// The other streams that one stream remembers having waited for.
 const FOLLOWED_STREAMS: usize = 16;
-
-/// Memory that a submission touches.
-#[derive(Clone)]
-pub(crate) struct Use<'a> {
-    pub storage: &'a Storage,
-    pub region: Region,
-    pub mode: Mode,
-}
 
 /// How far this stream already follows others, so that no wait is queued twice.
 #[derive(Default)]
@@ -86,7 +76,7 @@ impl Followed {
     }
 }
 
-impl Stream {
+impl Submitter<'_> {
     /// Queues `work` behind everything that conflicts with `uses`, and returns its ticket.
     ///
     /// `work` must not block, and if it fails it must have queued nothing.
@@ -96,7 +86,7 @@ impl Stream {
         uses: &[Use<'_>],
         work: impl FnOnce(&mut Feed<'_>) -> Result<()>,
     ) -> Result<u64> {
-        match capture::current() {
+        match self.recorder() {
             None => self.submit_after(&mut Hazards::new(), uses, work),
             Some(mut capture) => capture.submit(self, uses, work),
         }
@@ -104,7 +94,7 @@ impl Stream {
 
     /// Makes later work follow `point`, and fail if it does.
     pub(crate) fn follow(&self, point: &Point) -> Result<()> {
-        if let Some(mut capture) = capture::current() {
+        if let Some(mut capture) = self.recorder() {
             return capture.follow(self, point);
         }
         if point.timeline.id == self.timeline().id {

@@ -14,8 +14,8 @@ use offhand_core::{DeviceId, Error, ErrorKind};
 use parking_lot::Mutex;
 
 use super::Label;
-use crate::stream::Point;
-use crate::{Result, fork};
+use crate::Result;
+use crate::process::fork;
 
 /// The process of the tracks that show calls. Each device is a further one.
 const CALLERS: usize = 1;
@@ -67,7 +67,15 @@ struct Stretch<'a> {
 
 type Details<'a> = BTreeMap<&'a str, &'a dyn Serialize>;
 
-pub(super) struct TraceFile {
+/// One submission of a stream.
+#[derive(Clone, Copy)]
+pub(crate) struct StreamStep {
+    pub device: DeviceId,
+    pub stream: u64,
+    pub ticket: u64,
+}
+
+pub(crate) struct TraceFile {
     writer: BufWriter<File>,
     origin: Instant,
     devices: Vec<DeviceId>,
@@ -80,7 +88,7 @@ pub(crate) fn may_be_on() -> bool {
 }
 
 /// Creates the file the first time, and returns when the timeline starts.
-pub(super) fn open() -> Result<Option<Instant>> {
+pub(crate) fn open() -> Result<Option<Instant>> {
     ORIGIN.clone()
 }
 
@@ -111,7 +119,7 @@ fn create() -> Result<Option<Instant>> {
     Ok(Some(origin))
 }
 
-pub(super) fn with(write: impl FnOnce(&mut TraceFile)) {
+pub(crate) fn with(write: impl FnOnce(&mut TraceFile)) {
     if may_be_on() && !fork::in_child() {
         FILE.lock().as_mut().map(write);
     }
@@ -150,8 +158,8 @@ impl TraceFile {
         track
     }
 
-    fn stream_track(&mut self, point: &Point) -> Track {
-        let (device, id) = (point.timeline.device.id, point.timeline.id);
+    fn stream_track(&mut self, at: StreamStep) -> Track {
+        let (device, id) = (at.device, at.stream);
         let index = self.devices.iter().position(|known| *known == device);
         let track = (CALLERS + 1 + index.unwrap_or(self.devices.len()), FIRST_STREAM + id);
         if index.is_none() {
@@ -172,14 +180,14 @@ impl TraceFile {
     }
 
     /// Adds work that a stream ran.
-    pub fn work(&mut self, point: &Point, label: &Label, seconds: Range<f64>) {
-        let (track, step) = (self.stream_track(point), step((point.timeline.id, point.ticket)));
+    pub fn work(&mut self, at: StreamStep, label: &Label, seconds: Range<f64>) {
+        let (track, step) = (self.stream_track(at), step((at.stream, at.ticket)));
         self.labelled(track, label, seconds, ("step", &step));
     }
 
     /// Adds the time that a stream spent waiting for steps of others.
-    pub fn wait(&mut self, point: &Point, awaited: &[(u64, u64)], seconds: Range<f64>) {
-        let track = self.stream_track(point);
+    pub fn wait(&mut self, at: StreamStep, awaited: &[(u64, u64)], seconds: Range<f64>) {
+        let track = self.stream_track(at);
         let awaited = awaited.iter().copied().map(step).collect::<Vec<_>>();
         self.slice(track, "waiting", seconds, Details::from([("for", &awaited as _)]));
     }

@@ -1,7 +1,6 @@
 //! What the runtime tells of its work: a `tracing` span for each call, and a timeline in a file.
 
-mod file;
-mod slice;
+pub(crate) mod file;
 
 use std::cell::RefCell;
 use std::time::Instant;
@@ -13,13 +12,12 @@ use tracing::span::EnteredSpan;
 use tracing::{Level, Span, debug_span};
 
 pub(crate) use file::may_be_on as has_timeline;
-pub(crate) use slice::{Slice, write_finished};
 
 use crate::Result;
 
 /// What a call or a piece of queued work is.
 #[derive(Clone, Default)]
-struct Label {
+pub(crate) struct Label {
     operation: &'static str,
     bytes: Option<usize>,
     kernel: Option<String>,
@@ -130,7 +128,7 @@ pub(crate) fn note_kernel(name: &str) {
     }
 }
 
-fn current_label() -> Label {
+pub(crate) fn current_label() -> Label {
     let label = CALLS.try_with(|calls| calls.borrow().last().map(|call| call.label.clone()));
     label.ok().flatten().unwrap_or_default()
 }

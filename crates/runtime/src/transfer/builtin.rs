@@ -1,25 +1,20 @@
-//! Launches the kernels of `builtin.cu`.
+//! Launches the kernels of `device/builtin.cu`.
 #![allow(unsafe_code)]
 
-use std::ffi::CStr;
-
 use bytemuck::{Pod, Zeroable};
-use offhand_core::driver::{Driver, Function, LaunchRequest};
+use offhand_core::MemoryKind;
+use offhand_core::driver::{Function, LaunchRequest};
 use offhand_core::layout::CopyShape;
-use offhand_core::{CompileRequest, MemoryKind};
 
 use super::hop::End;
 use super::staging::scratch;
 use super::tuning::BLOCK_PIECE_BYTES;
+use crate::Result;
 use crate::cpu::Move;
-use crate::device::DeviceState;
-use crate::device::stalls::Loader;
-use crate::memory::turn::Turn;
-use crate::stream::{Mode, Use, capture};
-use crate::{Result, Stream};
-use offhand_compile::cache;
+use crate::memory::Use;
+use crate::order::Mode;
+use crate::stream::Submitter;
 
-const NAMES: [&CStr; 2] = [c"offhand_copy_strided", c"offhand_copy_pieces"];
 const THREADS: usize = 256;
 /// Enough blocks to fill a compute unit, with a second round to hide the tail.
 const BLOCKS_PER_UNIT: usize = 16;
@@ -68,53 +63,6 @@ impl Strided {
     }
 }
 
-impl DeviceState {
-    fn builtin_image(&self) -> Result<&[u8]> {
-        let image = self.transfers.image.get_or_try_init(|| -> Result<_> {
-            let request = CompileRequest {
-                file_name: "builtin.cu",
-                source: include_str!("builtin.cu"),
-                headers: &[],
-                options: &[],
-                name_expressions: &[],
-            };
-            Ok(match self.ready_image() {
-                Some(image) => image.into(),
-                None => cache::compile(self.compiler()?, &request)?.image.into(),
-            })
-        });
-        Ok(image?)
-    }
-
-    /// Whether a copy has asked for the kernels.
-    pub fn awaits_builtins(&self) -> bool {
-        self.transfers.image.get().is_some()
-    }
-
-    /// Loads the kernels, so that no later copy has to. If that fails, such a copy tries again.
-    pub fn preload_builtins(&self, loader: Loader) {
-        _ = self.builtin_kernels(loader);
-    }
-
-    /// The kernels, in the order of `NAMES`. Their module stays loaded.
-    fn builtin_kernels(&self, loader: Loader) -> Result<&[Function; 2]> {
-        self.transfers.kernels.get_or_try_init(|| {
-            let image = self.builtin_image()?;
-            // SAFETY: the image is our own, and a module that fails to give its kernels is unused.
-            let load = |driver: &dyn Driver| unsafe {
-                let module = driver.load_module(image)?;
-                let [strided, pieces] = NAMES.map(|name| driver.function(module, name));
-                let kernels = strided.and_then(|strided| Ok([strided, pieces?]));
-                kernels.inspect_err(|_| _ = driver.unload_module(module))
-            };
-            match loader {
-                Loader::Any => self.with_stalling_driver(load),
-                Loader::FirstStream => self.with_driver(load),
-            }
-        })
-    }
-}
-
 fn request(function: Function, blocks: usize, arguments: &[u8], ticket: u64) -> LaunchRequest<'_> {
     LaunchRequest {
         function: function.raw,
@@ -128,7 +76,7 @@ fn request(function: Function, blocks: usize, arguments: &[u8], ticket: u64) -> 
     }
 }
 
-impl Stream {
+impl Submitter<'_> {
     fn launch_builtin(
         &self,
         uses: &[Use<'_>],
@@ -137,8 +85,8 @@ impl Stream {
         argument: &[u8],
     ) -> Result<u64> {
         let device = self.device_state();
-        if device.transfers.kernels.get().is_some() || capture::is_active() {
-            let function = device.builtin_kernels(Loader::Any)?[kernel];
+        if device.loaded_builtins().is_some() || self.is_recording() {
+            let function = device.builtin_kernels()?[kernel];
             // SAFETY: the argument mirrors the kernel's, and names only memory within `uses`.
             return self.submit(uses, |feed| unsafe {
                 feed.launch(&request(function, blocks, argument, feed.ticket), None)
@@ -150,7 +98,7 @@ impl Stream {
         self.submit(uses, |feed| {
             let ticket = feed.ticket;
             feed.later("copy", move |driver, stream| {
-                let function = device.builtin_kernels(Loader::Any)?[kernel];
+                let function = device.builtin_kernels()?[kernel];
                 // SAFETY: as above.
                 unsafe { driver.launch(stream, &request(function, blocks, &argument, ticket)) }
             })
@@ -174,7 +122,7 @@ impl Stream {
         let (pieces, piece) = shape.pieces(inner_bytes.min(LAUNCH_BYTES));
         let most_blocks =
             self.device_state().info().compute_units.max(1) as usize * BLOCKS_PER_UNIT;
-        let _turn = (pieces > 1).then(|| Turn::to_queue(uses));
+        let _turn = (pieces > 1).then(|| self.turn(uses));
         let mut first_ticket = None;
         for piece in (0..pieces).map(piece) {
             let (from, to) = (source + piece.source_offset, destination + piece.destination_offset);

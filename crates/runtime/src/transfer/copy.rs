@@ -8,13 +8,15 @@ use offhand_core::layout::CopyShape;
 use offhand_core::{Error, ErrorKind, refuse};
 use smallvec::SmallVec;
 
+use super::Resources;
 use super::hop::{End, Engine, Place, bridge, place_of};
 use super::plan::{Hop, plan};
 use super::tuning::{INLINE_BYTES, STAGED_UPLOAD_BYTES};
 use crate::device::DeviceState;
-use crate::memory::Operand;
 use crate::memory::turn::{self, Turn};
-use crate::stream::{Mode, Use, capture};
+use crate::memory::{Operand, Use};
+use crate::order::Mode;
+use crate::stream::Submitter;
 use crate::{Device, Ranges, Result, Stream, View, ViewMut, cpu, trace};
 
 impl Operand<'_> {
@@ -73,18 +75,6 @@ pub(crate) fn check_disjoint(source: Operand<'_>, destination: Operand<'_>) -> R
         refuse!(Overlap, "the source at {from:#x} overlaps the destination at {to:#x}");
     }
     Ok(())
-}
-
-/// In a capture, refuses a copy that the call would have to wait for.
-#[inline(always)]
-pub(super) fn check_capturable(from: Place, to: Place, bytes: usize) -> Result<()> {
-    match (from, to) {
-        (_, Place::Slice) => capture::forbid("a copy to a slice, unlike one to a pinned buffer,"),
-        (Place::Slice, _) if bytes > STAGED_UPLOAD_BYTES => capture::forbid(
-            "a copy of more than 1 MiB from a slice, unlike one from a pinned buffer,",
-        ),
-        _ => Ok(()),
-    }
 }
 
 /// The first `count` elements of both sides.
@@ -146,7 +136,6 @@ fn uses<'a>(source: &Operand<'a>, destination: &Operand<'a>, mode: Mode) -> Smal
 
 #[inline(always)]
 pub(crate) fn copy_and_wait(source: &Operand<'_>, destination: &Operand<'_>) -> Result<()> {
-    capture::forbid("a blocking copy")?;
     let Some(shape) = &validate(source, destination)? else { return Ok(()) };
     if source.is_at_hand() && destination.is_at_hand() {
         // SAFETY: both are host memory, borrowed, disjoint and free of queued work.
@@ -177,22 +166,33 @@ impl DeviceState {
             && (is_pageable(source) || is_pageable(destination))
         {
             let turn = Turn::once_settled(&uses(source, destination, Mode::Patch))?;
-            Some((turn, self.transfers.ring.share()))
+            Some((turn, self.part::<Resources>().ring.share()))
         } else {
             None
         };
-        let idle = self.transfers.idle_streams.lock().pop();
+        let idle = self.part::<Resources>().idle_streams.lock().pop();
         let stream = idle.map_or_else(|| Stream::awaited(self), Ok)?;
-        let copied = stream.queue_copy(source, destination, shape);
+        let copied = stream.direct().queue_copy(source, destination, shape);
         let drained = stream.timeline().drain();
         if drained.is_ok() {
-            self.transfers.idle_streams.lock().push(stream);
+            self.part::<Resources>().idle_streams.lock().push(stream);
         }
         copied.and(drained)
     }
 }
 
-impl Stream {
+impl Submitter<'_> {
+    /// In a capture, refuses a copy that the call would have to wait for.
+    #[inline(always)]
+    pub(super) fn check_capturable(&self, from: Place, to: Place, bytes: usize) -> Result<()> {
+        match (from, to) {
+            (_, Place::Slice) => self.forbid("a copy to a slice, unlike one to a pinned buffer,"),
+            (Place::Slice, _) if bytes > STAGED_UPLOAD_BYTES => self
+                .forbid("a copy of more than 1 MiB from a slice, unlike one from a pinned buffer,"),
+            _ => Ok(()),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn copy_operands(
         &self,
@@ -224,9 +224,9 @@ impl Stream {
         let gpu = to.gpu().or(from.gpu());
         let is_borrowed = from == Place::Slice || to == Place::Slice;
 
-        check_capturable(from, to, bytes)?;
+        self.check_capturable(from, to, bytes)?;
         if is_borrowed && bytes > STAGED_UPLOAD_BYTES || to == Place::Slice && gpu.is_none() {
-            self.timeline().drain()?;
+            self.drain()?;
             return finish_copy(source, destination, shape);
         }
         if gpu.is_none()
@@ -251,12 +251,14 @@ impl Stream {
             route.insert(0, Hop { engine: Engine::Cpu, to: Place::Pinned(self.device_state()) });
         }
         let is_stepwise = route.len() > 1 && shape.bytes() > STAGED_UPLOAD_BYTES;
-        let _turn = is_stepwise.then(|| Turn::to_queue(&uses(source, destination, Mode::Write)));
+        let _turn = is_stepwise.then(|| self.turn(&uses(source, destination, Mode::Write)));
         let (source, destination) =
             (End::of(source, Mode::Read), End::of(destination, Mode::Write));
         self.run_route(&route, &source, &destination, shape.clone())
     }
+}
 
+impl Stream {
     /// Queues a copy between two views of equal shape, in any memory of any devices.
     ///
     /// A borrowed host slice is finished with when the call returns: up to 1 MiB is staged, and
@@ -270,7 +272,9 @@ impl Stream {
         destination: impl Into<ViewMut<'b, T, N>>,
     ) -> Result<()> {
         let (source, destination) = (source.into(), destination.into());
-        self.operation("copy", || self.copy_operands(&source.operand(), &destination.operand()))
+        self.recordable("copy", |submitter| {
+            submitter.copy_operands(&source.operand(), &destination.operand())
+        })
     }
 
     /// [`copy`](Self::copy) of the first `count` elements. Both sides must hold that many.
@@ -280,9 +284,9 @@ impl Stream {
         destination: impl Into<ViewMut<'b, T>>,
         count: usize,
     ) -> Result<()> {
-        self.operation("copy_n", || {
+        self.recordable("copy_n", |submitter| {
             let (source, destination) = counted(source.into(), destination.into(), count)?;
-            self.copy_operands(&source.operand(), &destination.operand())
+            submitter.copy_operands(&source.operand(), &destination.operand())
         })
     }
 
@@ -294,9 +298,9 @@ impl Stream {
         destination: impl Ranges<N>,
     ) -> Result<()> {
         let view = view.into();
-        self.operation("copy_within", || {
+        self.recordable("copy_within", |submitter| {
             let (source, destination) = (view.slice(source)?, view.slice(destination)?);
-            self.copy_operands(
+            submitter.copy_operands(
                 &Operand { aliased: true, ..source.operand() },
                 &destination.operand(),
             )
@@ -310,7 +314,7 @@ impl Stream {
         source: impl Into<View<'a, T, N>>,
     ) -> Result<Vec<T>> {
         let source = source.into();
-        self.operation("download", || {
+        self.operation("download", |submitter| {
             let (len, mut elements) = (source.len(), Vec::<T>::new());
             elements.try_reserve_exact(len).map_err(|_| {
                 Error::new(
@@ -322,7 +326,7 @@ impl Stream {
             // SAFETY: the vector has room for them, and is only written.
             let destination =
                 unsafe { View::<T, N>::of_host(elements.as_mut_ptr(), source.shape()) }?;
-            self.copy_operands(&source.operand(), &destination.operand())?;
+            submitter.copy_operands(&source.operand(), &destination.operand())?;
             // SAFETY: a copy into a borrowed slice is complete when it returns.
             unsafe { elements.set_len(len) };
             Ok(elements)
@@ -342,7 +346,7 @@ impl Device {
         destination: impl Into<ViewMut<'b, T, N>>,
     ) -> Result<()> {
         let (source, destination) = (source.into(), destination.into());
-        self.0.operation("copy", || copy_and_wait(&source.operand(), &destination.operand()))
+        self.0.blocking("copy", || copy_and_wait(&source.operand(), &destination.operand()))
     }
 
     /// [`copy`](Self::copy) of the first `count` elements. Both sides must hold that many.
@@ -352,7 +356,7 @@ impl Device {
         destination: impl Into<ViewMut<'b, T>>,
         count: usize,
     ) -> Result<()> {
-        self.0.operation("copy_n", || {
+        self.0.blocking("copy_n", || {
             let (source, destination) = counted(source.into(), destination.into(), count)?;
             copy_and_wait(&source.operand(), &destination.operand())
         })

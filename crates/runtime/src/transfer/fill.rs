@@ -11,7 +11,8 @@ use super::hop::{End, Engine, Place};
 use super::staging::scratch;
 use super::tuning::INLINE_BYTES;
 use crate::memory::Operand;
-use crate::stream::{Lane, Mode, capture};
+use crate::order::Mode;
+use crate::stream::{Lane, Submitter};
 use crate::{Result, Stream, View, ViewMut, cpu, trace};
 
 /// The shortest prefix that repeats to make the value, among the powers of two.
@@ -45,11 +46,13 @@ impl Stream {
         value: T,
     ) -> Result<()> {
         let destination = destination.into();
-        self.operation("fill", || {
-            self.fill_operand(&destination.operand(), bytemuck::bytes_of(&value))
+        self.recordable("fill", |submitter| {
+            submitter.fill_operand(&destination.operand(), bytemuck::bytes_of(&value))
         })
     }
+}
 
+impl Submitter<'_> {
     pub(crate) fn fill_operand(&self, view: &Operand<'_>, value: &[u8]) -> Result<()> {
         trace::note_bytes(|| view.bytes());
         if view.bytes() == 0 {
@@ -61,14 +64,14 @@ impl Stream {
             Place::Gpu(gpu) => gpu,
             Place::Pinned(owner)
                 if own.is_related_to(owner.id)
-                    && (capture::is_active() || !own.quirks.waits_on_host_memory) =>
+                    && (self.is_recording() || !own.quirks.waits_on_host_memory) =>
             {
                 own
             }
             place => {
                 let is_borrowed = place == Place::Slice;
                 if is_borrowed {
-                    self.timeline().drain()?;
+                    self.drain()?;
                 }
                 // SAFETY: it is host memory, free of queued work, and borrowed or in our turn.
                 let fill_now = || unsafe { cpu::fill(address, &shape, pattern) };
@@ -91,7 +94,7 @@ impl Stream {
 
     fn fill_on_gpu(&self, destination: &End<'_>, shape: &CopyShape, pattern: &[u8]) -> Result<()> {
         let (gpu, address) = (self.device_state(), destination.device_address());
-        let suits_driver = shape.dims.is_empty() && !capture::needs_kernels();
+        let suits_driver = shape.dims.is_empty() && !self.needs_kernels();
         if let Some(word) = word(pattern, address).filter(|_| suits_driver) {
             // SAFETY: the device reaches the memory, which its use keeps alive.
             let fill = self.submit(destination.used.as_slice(), |feed| unsafe {
@@ -106,7 +109,7 @@ impl Stream {
                 && shape.row_bytes.is_multiple_of(repeats * pattern.len())
         });
         let unit = pattern.repeat(repeats.unwrap_or(1));
-        let source = scratch(gpu, MemoryKind::Device, unit.len(), Some(self))?;
+        let source = scratch(gpu, MemoryKind::Device, unit.len(), Some(*self))?;
         self.copy_operands(&View::from(&unit).operand(), &source.whole().operand())?;
         let along_row = CopyDim {
             count: shape.row_bytes / unit.len(),

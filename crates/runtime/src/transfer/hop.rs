@@ -7,9 +7,10 @@ use offhand_core::{DeviceId, MemoryKind};
 
 use super::plan::{self, Processor};
 use crate::device::DeviceState;
-use crate::memory::{Operand, Storage};
-use crate::stream::{Mode, Use, capture};
-use crate::{Result, Stream, cpu};
+use crate::memory::{Operand, Storage, Use};
+use crate::order::Mode;
+use crate::stream::Submitter;
+use crate::{Result, cpu};
 
 pub(super) type Place = plan::Place<&'static DeviceState>;
 pub(super) type Engine = plan::Engine<&'static DeviceState>;
@@ -98,7 +99,7 @@ impl Use<'_> {
     }
 }
 
-impl Stream {
+impl Submitter<'_> {
     /// Whether the driver would make a copy as it should. If not, a kernel makes it.
     #[inline]
     fn suits_driver(&self, from: &End<'_>, to: &End<'_>, shape: &CopyShape) -> bool {
@@ -118,7 +119,7 @@ impl Stream {
             let bits = pitches.fold(from.address | to.address, |bits, more| bits | more);
             quirks.has_poor_pitched_copies && (self.is_awaited() || !bits.is_multiple_of(4))
         };
-        shape.dims.is_empty() || !(capture::needs_kernels() || is_poor())
+        shape.dims.is_empty() || !(self.needs_kernels() || is_poor())
     }
 
     /// Moves `shape` from one end to the other. A hop with a borrowed slice is the CPU's, and the

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use offhand_core::layout::Region;
 use offhand_core::{Error, MemoryKind};
 
-use super::copy::{check_capturable, validate};
+use super::copy::validate;
 use super::hop::{Engine, Place, bridge, place_of};
 use super::independent::check_independent;
 use super::plan::plan_scattered;
@@ -15,8 +15,9 @@ use super::staging::scratch;
 use super::tuning::{SCATTERED_BATCH_BYTES, SCATTERED_PIECE_BYTES, STAGED_UPLOAD_BYTES};
 use crate::cpu::{self, Move};
 use crate::device::DeviceState;
-use crate::memory::{Operand, Storage, turn};
-use crate::stream::{Mode, Timeline, Use, capture};
+use crate::memory::{Operand, Storage, Use, turn};
+use crate::order::Mode;
+use crate::stream::Submitter;
 use crate::{Result, Stream, View, ViewMut, trace};
 
 /// A contiguous copy. A side with no storage is a borrowed slice.
@@ -85,23 +86,17 @@ fn spanning_uses<'a>(pieces: &[Piece<'a>]) -> Vec<Use<'a>> {
     uses
 }
 
-/// Refuses to read what failed work wrote. A capture leaves that to each replay.
-fn check_sources<'a>(uses: impl IntoIterator<Item = Use<'a>>) -> Result<()> {
-    let mut sources = uses.into_iter().filter(|used| used.mode.reads() && !capture::is_active());
-    sources.try_for_each(|source| source.storage.check_readable(&source.region))
-}
-
 /// The spans that the destinations cover without a gap, where that may clear another stream's
 /// failure. No one piece need cover what failed.
 fn overwritten<'a>(
-    own: &Timeline,
+    own: Submitter<'_>,
     destinations: impl Iterator<Item = Operand<'a>>,
 ) -> Vec<Use<'a>> {
     let mut last = None::<(&Storage, bool)>;
     let sides = destinations.filter_map(|to| {
         let storage = to.storage?.get();
         last = last.filter(|last| std::ptr::eq(last.0, storage));
-        let is_at_stake = || capture::is_active() || storage.has_writes_beside(own);
+        let is_at_stake = || own.is_recording() || storage.has_writes_beside(own.timeline());
         let (_, matters) = *last.get_or_insert_with(|| (storage, is_at_stake()));
         (matters && to.bytes() != 0).then(|| Side {
             storage,
@@ -135,9 +130,11 @@ impl Stream {
     ) -> Result<()> {
         let pairs: Vec<_> = pairs.into_iter().map(|(from, to)| (from.into(), to.into())).collect();
         let operands = || pairs.iter().map(|(from, to)| (from.operand(), to.operand()));
-        self.operation("copy_many", || self.copy_many_operands(operands))
+        self.recordable("copy_many", |submitter| submitter.copy_many_operands(operands))
     }
+}
 
+impl Submitter<'_> {
     pub(crate) fn copy_many_operands<'a, I>(&self, operands: impl Fn() -> I) -> Result<()>
     where
         I: ExactSizeIterator<Item = (Operand<'a>, Operand<'a>)>,
@@ -166,9 +163,9 @@ impl Stream {
                 Some(_) => singles.push((from, to)),
             }
         }
-        if capture::is_active() {
+        if self.is_recording() {
             for (from, to) in operands().filter(|(from, _)| from.bytes() != 0) {
-                check_capturable(from.place(), to.place(), from.bytes())?;
+                self.check_capturable(from.place(), to.place(), from.bytes())?;
             }
         }
         if operands().any(|(from, to)| from.aliased || to.aliased) {
@@ -187,9 +184,11 @@ impl Stream {
         }
         // The first step checks its own sources before it copies anything.
         let later = groups.iter().skip(1).flat_map(|group| spanning_uses(group));
-        check_sources(later.chain(singles.iter().filter_map(|(from, _)| from.used(Mode::Read))))?;
+        self.check_sources(
+            later.chain(singles.iter().filter_map(|(from, _)| from.used(Mode::Read))),
+        )?;
 
-        let overwritten = overwritten(self.timeline(), operands().map(|(_, to)| to));
+        let overwritten = overwritten(*self, operands().map(|(_, to)| to));
         let first_ticket = self.timeline().submitted() + 1;
         let copied = groups.iter().try_for_each(|group| self.move_pieces(group));
         let copy = |(from, to): &(_, _)| self.copy_operands(from, to);
@@ -206,6 +205,12 @@ impl Stream {
         })
     }
 
+    /// Refuses to read what failed work wrote. A capture leaves that to each replay.
+    fn check_sources<'a>(&self, uses: impl IntoIterator<Item = Use<'a>>) -> Result<()> {
+        let mut sources = uses.into_iter().filter(|used| used.mode.reads() && !self.is_recording());
+        sources.try_for_each(|source| source.storage.check_readable(&source.region))
+    }
+
     /// Moves pieces that all go from one place to one other.
     fn move_pieces(&self, pieces: &[Piece<'_>]) -> Result<()> {
         let (from, to) = pieces[0].places();
@@ -219,7 +224,7 @@ impl Stream {
                 self.move_through(self.device_state(), pieces)
             }
             (Place::Slice, ..) | (_, Place::Slice, _) => {
-                self.timeline().drain()?;
+                self.drain()?;
                 move_now(pieces)
             }
             _ => self.queue_moves(hop.engine, pieces),
@@ -231,7 +236,7 @@ impl Stream {
         // Each piece keeps the alignment that the widest moves need.
         let room = |piece: &Piece<'_>| piece.at.bytes.next_multiple_of(16);
         if pieces.iter().map(room).sum::<usize>() > SCATTERED_BATCH_BYTES {
-            check_sources(spanning_uses(pieces))?;
+            self.check_sources(spanning_uses(pieces))?;
         }
         while !pieces.is_empty() {
             let mut bytes = 0;

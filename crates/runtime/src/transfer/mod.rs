@@ -1,7 +1,9 @@
 //! Copies and fills: validated here, planned in `plan`, and carried out hop by hop.
 
+mod allocate;
 mod builtin;
 mod copy;
+mod download;
 mod fill;
 mod hop;
 mod independent;
@@ -11,28 +13,34 @@ mod plan;
 mod staging;
 mod tuning;
 
-use std::borrow::Cow;
-
+pub use allocate::Allocation;
 pub(crate) use copy::{check_disjoint, copy_and_wait};
-use offhand_core::driver::Function;
-use once_cell::sync::OnceCell;
+pub use download::Download;
 use parking_lot::Mutex;
-pub(crate) use staging::StagingBudget;
 
 use crate::Stream;
+use crate::device::{Berth, DeviceState, Part};
 
-/// What a device's transfers share. Each part is made when it is first needed.
+/// What a device's blocking copies share.
 #[derive(Default)]
-pub(crate) struct Resources {
-    image: OnceCell<Cow<'static, [u8]>>,
-    kernels: OnceCell<[Function; 2]>,
+struct Resources {
     ring: staging::Ring,
-    /// For blocking copies, which take one each so that none waits for another.
+    /// Each copy takes one, so that none waits for another.
     idle_streams: Mutex<Vec<Stream>>,
 }
 
-impl Resources {
-    pub fn forget_streams(&self) {
-        self.idle_streams.lock().clear();
+// SAFETY: the berth is named for it.
+#[allow(unsafe_code)]
+unsafe impl Part for Resources {
+    const BERTH: Berth = Berth::Transfers;
+
+    fn new(_: &DeviceState) -> Self {
+        Self::default()
+    }
+}
+
+impl DeviceState {
+    pub fn forget_idle_streams(&self) {
+        self.part::<Resources>().idle_streams.lock().clear();
     }
 }

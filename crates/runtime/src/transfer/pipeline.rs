@@ -10,12 +10,13 @@ use super::staging::scratch;
 use super::tuning::{PIECE_BYTES, PIECES_IN_FLIGHT};
 use crate::device::DeviceState;
 use crate::memory::SharedStorage;
-use crate::stream::{Lane, Mode};
+use crate::order::Mode;
+use crate::stream::{Lane, Submitter};
 use crate::{Result, Stream};
 
 type Hops = [Hop<&'static DeviceState>];
 
-impl Stream {
+impl Submitter<'_> {
     /// Moves `shape` along a route. When it returns, borrowed slices are finished with, and the
     /// rest is in this stream's order.
     #[inline]
@@ -59,7 +60,7 @@ impl Stream {
         let mut lanes = SmallVec::<[Stream; 5]>::new();
         for (index, hop) in route.iter().enumerate() {
             lanes.push(match (hop.engine, beside) {
-                _ if by_caller(index) => self.clone(),
+                _ if by_caller(index) => Stream::clone(self),
                 (Engine::Cpu, Some(gpu)) if pieces > 1 && !self.device_state().is_host() => {
                     self.fork(Lane::CpuBeside(gpu))?
                 }
@@ -74,7 +75,7 @@ impl Stream {
                 Place::Slice | Place::Pageable => (self.device_state(), MemoryKind::Pinned),
             };
             for _ in 0..slots {
-                let first_user = (!by_caller(index)).then(|| &lanes[index]);
+                let first_user = (!by_caller(index)).then(|| self.on(&lanes[index]));
                 between.push(scratch(device, kind, slot_bytes, first_user)?);
             }
         }
@@ -91,7 +92,12 @@ impl Stream {
                 true => destination.offset(piece.destination_offset),
                 false => slot(hop, Mode::Write),
             };
-            lanes[hop].hop(route[hop].engine, &from, &to, piece.shape.packed(hop > 0, hop < last))
+            self.on(&lanes[hop]).hop(
+                route[hop].engine,
+                &from,
+                &to,
+                piece.shape.packed(hop > 0, hop < last),
+            )
         };
         // The caller drains a piece only after it has queued the following ones, or it would idle the bus.
         let lag = if by_caller(last) { slots - 1 } else { 0 };
@@ -111,7 +117,7 @@ impl Stream {
             Ok(()) => self.join(&lanes[last]),
             Err(error) if has_written && destination.used.is_some() => {
                 // Half a copy must not be read as a whole one.
-                lanes[last].fail_from(first_write, &error);
+                self.on(&lanes[last]).fail_from(first_write, &error);
                 self.fail_from(self.timeline().submitted() + 1, &error);
                 Err(error)
             }

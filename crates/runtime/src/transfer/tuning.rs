@@ -7,10 +7,6 @@ pub const INLINE_BYTES: usize = 32 << 10;
 /// An upload of up to this size is staged, so the call never waits for the stream (a promise of the API).
 pub const STAGED_UPLOAD_BYTES: usize = 1 << 20;
 
-/// A stream may be this far behind in staged bytes before a call waits for it. It holds at most
-/// twice as much (a promise of the API).
-pub const STAGED_BACKLOG_BYTES: usize = 32 << 20;
-
 /// The piece of a pipelined copy. At 50 GB/s it takes 80 us on the bus, against about 10 us of
 /// driver calls for it (published PCIe 5 and launch figures).
 pub const PIECE_BYTES: usize = 4 << 20;

@@ -3,8 +3,8 @@
 use offhand_core::layout::Region;
 
 use crate::memory::SharedStorage;
-use crate::stream::{Mode, Pending};
-use crate::{fork, reaper};
+use crate::order::{Mode, Pending};
+use crate::process::{fork, reaper};
 
 /// Holds the owner of some memory, whose drop gives that memory back.
 pub(crate) struct Loan {
@@ -42,7 +42,7 @@ impl Drop for Loan {
                 // A buffer's memory is counted with that buffer.
                 let bytes = if self.storage.backing.is_none() { self.span.span.len() } else { 0 };
                 let pending = self.pending();
-                let debt = self.storage.device.pool.owe(&pending, bytes);
+                let debt = self.storage.device.pool().owe(&pending, bytes);
                 reaper::defer(pending, move || drop((owner, debt)));
             }
             None => {}

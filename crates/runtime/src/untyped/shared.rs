@@ -4,7 +4,8 @@
 use offhand_core::refuse;
 
 use super::{AnyView, Array, DataType, MAX_RANK, Tensor};
-use crate::memory::{SharedStorage, ipc};
+use crate::access::ipc;
+use crate::memory::SharedStorage;
 use crate::{Device, IpcExport, Module, Result};
 
 impl Tensor {

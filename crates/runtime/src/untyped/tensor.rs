@@ -9,7 +9,7 @@ use offhand_core::{MemoryKind, refuse};
 
 use super::{AnyView, Array, DataType, Element, Loan, MAX_RANK, Measure, data_type};
 use crate::memory::{self, Layout, SharedStorage};
-use crate::stream::Mode;
+use crate::order::Mode;
 use crate::{Device, Result, View, ViewMut};
 
 /// An array from [`allocate`](Self::allocate) or from another library. Its views work wherever a buffer's do.
@@ -120,7 +120,7 @@ impl Tensor {
         self.storage.device.operation("close", || {
             if self.measure.reach_bytes != 0 {
                 let span = || Region::dense(self.address..self.address + self.measure.reach_bytes);
-                self.storage.settle(span, Mode::Patch, true)?;
+                self.storage.settle_for_caller(span, Mode::Patch)?;
             }
             if let Some(loan) = self.loan.take().and_then(Arc::into_inner) {
                 loan.repay();

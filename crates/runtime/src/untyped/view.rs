@@ -9,7 +9,7 @@ use triomphe::ArcBorrow;
 use super::{Array, DataType, Loan, MAX_RANK, Measure, Tensor};
 use crate::Result;
 use crate::memory::{Operand, Storage, listed_at, storage_at};
-use crate::stream::Mode;
+use crate::order::Mode;
 
 /// A view whose type and rank are values. It comes from [`Tensor::part`], or from an address.
 #[derive(Clone, Copy)]
@@ -95,7 +95,7 @@ impl<'a> AnyView<'a> {
         storage.device.operation(if write { "write" } else { "read" }, || {
             storage.check_host_access()?;
             if self.operand.bytes() != 0 {
-                self.operand.settle(if write { Mode::Update } else { Mode::Read }, true)?;
+                self.operand.settle_for_caller(if write { Mode::Update } else { Mode::Read })?;
             }
             Ok(())
         })

@@ -5,7 +5,7 @@ use offhand_core::{Error, refuse};
 
 use super::{AnyView, DataType, MAX_RANK, Measure, Tensor, check_rank};
 use crate::memory::Operand;
-use crate::stream::Mode;
+use crate::order::Mode;
 use crate::transfer::{check_disjoint, copy_and_wait};
 use crate::{Allocation, Buffer, Device, Result, Stream};
 
@@ -67,9 +67,9 @@ impl AnyView<'_> {
     /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
     #[inline]
     pub unsafe fn queue_copy(&self, destination: &AnyView<'_>, stream: &Stream) -> Result<()> {
-        stream.operation("copy", || {
+        stream.recordable("copy", |submitter| {
             self.check_copy(destination)?;
-            stream.copy_operands(&self.operand, &destination.operand)
+            submitter.copy_operands(&self.operand, &destination.operand)
         })
     }
 
@@ -79,7 +79,7 @@ impl AnyView<'_> {
     /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
     #[inline]
     pub unsafe fn copy(&self, destination: &AnyView<'_>, device: &Device) -> Result<()> {
-        device.0.operation("copy", || {
+        device.0.blocking("copy", || {
             self.check_copy(destination)?;
             copy_and_wait(&self.operand, &destination.operand)
         })
@@ -90,7 +90,7 @@ impl AnyView<'_> {
     /// # Safety
     /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
     pub unsafe fn copy_many(pairs: &[(Self, Self)], stream: &Stream) -> Result<()> {
-        stream.operation("copy_many", || {
+        stream.recordable("copy_many", |submitter| {
             for (index, (from, to)) in pairs.iter().enumerate() {
                 from.check_copy(to).map_err(|error| {
                     Error::new(error.kind(), format!("pair {index}: {}", error.message()))
@@ -99,7 +99,7 @@ impl AnyView<'_> {
             // No borrow keeps one pair's destination from another pair's elements.
             let aliased =
                 |(from, to): &(Self, Self)| (from.operand, Operand { aliased: true, ..to.operand });
-            stream.copy_many_operands(|| pairs.iter().map(aliased))
+            submitter.copy_many_operands(|| pairs.iter().map(aliased))
         })
     }
 
@@ -107,7 +107,9 @@ impl AnyView<'_> {
     /// and if they are about to be written, the reads too.
     pub fn follow(&self, stream: &Stream, writes: bool) -> Result<()> {
         let used = self.operand.used(if writes { Mode::Patch } else { Mode::Read });
-        stream.operation("follow", || stream.submit(used.as_slice(), |_| Ok(())).map(drop))
+        stream.operation("follow", |submitter| {
+            submitter.submit(used.as_slice(), |_| Ok(())).map(drop)
+        })
     }
 
     #[inline]
@@ -132,9 +134,9 @@ impl AnyView<'_> {
     #[inline]
     pub unsafe fn fill(&self, value: &[u8], stream: &Stream) -> Result<()> {
         assert_eq!(value.len(), self.operand.element_bytes);
-        stream.operation("fill", || {
+        stream.recordable("fill", |submitter| {
             self.check_writable()?;
-            stream.fill_operand(&self.operand, value)
+            submitter.fill_operand(&self.operand, value)
         })
     }
 }

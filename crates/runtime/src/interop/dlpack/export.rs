@@ -11,10 +11,11 @@ use offhand_core::refuse;
 
 use super::{DataType, Element, MAX_RANK, ManagedTensor, Tensor, describe, handshake};
 use crate::memory::Operand;
+use crate::order::Mode;
+use crate::process::fork;
 use crate::sealed::{SEALED, Sealed};
-use crate::stream::{Mode, capture};
 use crate::untyped::{AnyView, Array, data_type};
-use crate::{Buffer, Result, Stream, View, ViewMut, fork};
+use crate::{Buffer, Result, Stream, View, ViewMut};
 
 /// What a consumer asks for: the arguments of Python's `__dlpack__`.
 ///
@@ -130,8 +131,7 @@ impl Stream {
         source: impl Exportable,
         request: Request,
     ) -> Result<ManagedTensor> {
-        self.operation("export_dlpack", || {
-            capture::forbid("a DLPack export")?;
+        self.operation("export_dlpack", |submitter| {
             let mut tensor = source.share(SEALED)?;
             request.data_type.map_or(Ok(()), |data_type| tensor.reinterpret(data_type))?;
             if request.legacy && !tensor.writable {
@@ -144,7 +144,7 @@ impl Stream {
 
             let mode = if tensor.writable { Mode::Update } else { Mode::Read };
             // SAFETY: the caller vouches for the consumer's stream.
-            unsafe { consumer.follow(self, owner, &tensor.all().operand, mode) }?;
+            unsafe { consumer.follow(submitter, owner, &tensor.all().operand, mode) }?;
             Ok(Export::publish(tensor, strides, device, request.legacy))
         })
     }

@@ -7,7 +7,8 @@ use offhand_core::{BackendKind, MemoryKind, refuse};
 
 use crate::device::DeviceState;
 use crate::memory::Operand;
-use crate::stream::{Lane, Mode};
+use crate::order::Mode;
+use crate::stream::{Lane, Submitter};
 use crate::{Result, Stream};
 
 /// DLPack's number for CUDA's legacy stream, which is also the driver's.
@@ -54,7 +55,7 @@ impl Consumer {
     /// Its stream is alive, and is `owner`'s.
     pub unsafe fn follow(
         self,
-        ours: &Stream,
+        ours: Submitter<'_>,
         owner: &'static DeviceState,
         view: &Operand<'_>,
         mode: Mode,

@@ -11,7 +11,8 @@ use offhand_core::{BackendKind, DeviceId, MemoryKind, refuse};
 
 use super::{DataType, ManagedTensor, Tensor, describe};
 use crate::memory::{SharedStorage, storage_at};
-use crate::stream::{Mode, capture};
+use crate::order::Mode;
+use crate::stream::Submitter;
 use crate::untyped::{Array, Loan, check_rank};
 use crate::{Device, Refused, Result, Stream, backend};
 
@@ -50,15 +51,16 @@ impl Stream {
     #[inline]
     pub unsafe fn borrow_dlpack(&self, managed: &ManagedTensor) -> Result<Tensor> {
         // SAFETY: the caller's promise.
-        self.operation("import_dlpack", || unsafe { self.borrow(managed) })
+        self.operation("import_dlpack", |submitter| unsafe { submitter.import(managed) })
     }
+}
 
-    unsafe fn borrow(&self, managed: &ManagedTensor) -> Result<Tensor> {
-        capture::forbid("a DLPack import")?;
+impl Submitter<'_> {
+    unsafe fn import(&self, managed: &ManagedTensor) -> Result<Tensor> {
         // SAFETY: the caller's promise.
         let tensor = unsafe { read(managed) }?;
         let (view, owner) = (tensor.all().operand, tensor.storage.device);
-        owner.pool.shed_debts(tensor.measure.reach_bytes)?;
+        owner.pool().shed_debts(tensor.measure.reach_bytes)?;
         // What failed work wrote to a stranger's addresses belonged to an earlier array.
         let is_stranger = tensor.storage.backing.is_none();
         let mode = if is_stranger { Mode::Write } else { Mode::Update };

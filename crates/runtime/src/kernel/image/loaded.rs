@@ -14,7 +14,7 @@ use crate::device::DeviceState;
 use crate::kernel::unit::{Interface, Unit};
 use crate::kernel::variable::Place;
 use crate::kernel::{Kernel, Parameter};
-use crate::stream::Mode;
+use crate::order::Mode;
 use offhand_compile::image::{Code, Target};
 use offhand_compile::symbol;
 

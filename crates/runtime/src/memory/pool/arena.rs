@@ -7,9 +7,9 @@ use super::Request;
 use super::cache::{Shelves, footprint};
 use super::spans::Span;
 use crate::device::DeviceState;
-use crate::fork;
 use crate::memory::SharedStorage;
-use crate::stream::Pending;
+use crate::order::Pending;
+use crate::process::fork;
 
 pub(crate) struct Arena {
     pub device: &'static DeviceState,
@@ -25,7 +25,7 @@ impl Arena {
     }
 
     fn recount(&self, kind: MemoryKind, old_bytes: usize, new_bytes: usize) {
-        let mut cache = self.device.pool.cache.lock();
+        let mut cache = self.device.pool().cache.lock();
         *cache.live_bytes_of(kind) = *cache.live_bytes_of(kind) + new_bytes - old_bytes;
     }
 

@@ -14,10 +14,11 @@ use parking_lot::{Mutex, MutexGuard};
 use super::cache::Cache;
 use super::spans::Span;
 use super::{Pool, Request};
+use crate::Result;
 use crate::device::DeviceState;
-use crate::standstill::Standstill;
-use crate::stream::{Pending, Timeline};
-use crate::{Result, fork, reaper};
+use crate::order::{Pending, Timeline};
+use crate::process::standstill::Standstill;
+use crate::process::{fork, reaper};
 
 /// What a device may have of such memory before any producer waits.
 const MOST_BYTES: usize = 256 << 20;
@@ -115,7 +116,7 @@ pub(crate) struct Producer(&'static Producers, u64);
 
 impl Producer {
     pub fn new(timeline: &Timeline) -> Self {
-        let producers = &timeline.device.pool.producers;
+        let producers = &timeline.device.pool().producers;
         producers.0.lock().insert(timeline.id);
         Self(producers, timeline.id)
     }
@@ -148,7 +149,7 @@ impl DeviceState {
     pub fn shed_staging(&self, stream: &Timeline) -> Result<()> {
         let request =
             Request { kind: MemoryKind::Pinned, bytes: 1, alignment: 1, stream: Some(stream) };
-        self.shed_backlog(&mut self.pool.cache.lock(), &request).map(drop)
+        self.shed_backlog(&mut self.pool().cache.lock(), &request).map(drop)
     }
 
     /// Comes before the pool grows. If the request's stream is too far ahead, waits for half of its
@@ -167,7 +168,7 @@ impl DeviceState {
             return Ok(false);
         }
         // A producer may take a new stream for each batch, so a stream answers for older, dropped ones.
-        let producers = self.pool.producers.0.lock();
+        let producers = self.pool().producers.0.lock();
         backlog.retain(|span| {
             // No stream allocates staging, which is its user's.
             let maker = if span.origin == 0 { span.user() } else { span.origin };
@@ -186,8 +187,8 @@ impl DeviceState {
         let is_done = MutexGuard::unlocked(cache, || work.wait_as_producer(times))?;
         // A free may wait for the whole device, so it is awaited only if the work alone would not do.
         if is_done && cache.leaving.weight > MOST_BYTES / 2 {
-            let count = self.pool.frees.after(cache.leaving.overdue());
-            MutexGuard::unlocked(cache, || self.pool.frees.wait(count, times))?;
+            let count = self.pool().frees.after(cache.leaving.overdue());
+            MutexGuard::unlocked(cache, || self.pool().frees.wait(count, times))?;
         }
         Ok(true)
     }

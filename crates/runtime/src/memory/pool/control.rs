@@ -2,7 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::{Device, Result, fork};
+use crate::order::EventPool;
+use crate::process::fork;
+use crate::{Device, Result};
 
 /// What a device's memory is being used for, in bytes. Offhand holds the sum of `live_bytes`,
 /// `cached_bytes`, `leaving_bytes` and `workspace_bytes`.
@@ -46,7 +48,7 @@ impl Device {
         if fork::in_child() {
             return MemoryStats::default();
         }
-        let pool = &self.0.pool;
+        let pool = &self.0.pool();
         let mut cache = pool.cache.lock();
         pool.gather(&mut cache);
         let [device_bytes, host_bytes] = cache.live_bytes;
@@ -66,20 +68,20 @@ impl Device {
     /// uses goes back when that work is done; this call does not wait for it.
     #[doc(alias = "cuMemPoolTrimTo", alias = "empty_cache")]
     pub fn trim(&self) -> Result<()> {
-        self.0.operation("trim", || self.0.trim().and(self.0.events.trim(self.0)))
+        self.0.operation("trim", || self.0.trim().and(self.0.part::<EventPool>().trim(self.0)))
     }
 
     /// The most that this device keeps cached. By default, a quarter of its memory.
     pub fn cache_limit(&self) -> usize {
-        if fork::in_child() { 0 } else { self.0.pool.cache.lock().limit_bytes }
+        if fork::in_child() { 0 } else { self.0.pool().cache.lock().limit_bytes }
     }
 
     /// Sets the most that this device keeps cached. Below 2 MiB, caching is off and every buffer is
     /// an allocation of the driver's. Gaps between live buffers can exceed the limit.
     pub fn set_cache_limit(&self, bytes: usize) -> Result<()> {
         self.0.operation("set_cache_limit", || {
-            self.0.pool.is_capped.store(true, Ordering::Relaxed);
-            self.0.pool.cache.lock().limit_bytes = bytes;
+            self.0.pool().is_capped.store(true, Ordering::Relaxed);
+            self.0.pool().cache.lock().limit_bytes = bytes;
             self.0.shrink_to(bytes)
         })
     }

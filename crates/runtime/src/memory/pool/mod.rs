@@ -29,12 +29,13 @@ use triomphe::{Arc, UniqueArc};
 use super::storage::{Backing, Owner};
 use super::table::Claim;
 use super::{SharedStorage, Storage};
-use crate::device::DeviceState;
-use crate::stream::{Pending, Timeline, capture};
-use crate::{Result, reaper};
+use crate::Result;
+use crate::device::{Berth, DeviceState, Part};
+use crate::order::{Pending, Timeline};
+use crate::process::reaper;
 
 /// Every buffer starts at a multiple of this, as the drivers' own allocations do.
-pub(super) const GRANULE_BYTES: usize = 256;
+pub(crate) const GRANULE_BYTES: usize = 256;
 /// By default, a device caches up to this fraction of the size of its memory.
 const DEFAULT_LIMIT_DIVISOR: usize = 4;
 /// A GPU's driver puts smaller allocations together in blocks of this size, and exports whole blocks.
@@ -85,10 +86,13 @@ pub(crate) struct Pool {
     foreign_bytes: AtomicIsize,
 }
 
-impl Pool {
-    pub fn new(memory_bytes: usize) -> Self {
+// SAFETY: the berth is named for it.
+unsafe impl Part for Pool {
+    const BERTH: Berth = Berth::Pool;
+
+    fn new(device: &DeviceState) -> Self {
         Self {
-            cache: Mutex::new(Cache::new(memory_bytes / DEFAULT_LIMIT_DIVISOR)),
+            cache: Mutex::new(Cache::new(device.info().memory_bytes / DEFAULT_LIMIT_DIVISOR)),
             last: LastDropped::new(),
             is_capped: AtomicBool::new(false),
             freeing: Mutex::new(()),
@@ -100,7 +104,9 @@ impl Pool {
             foreign_bytes: AtomicIsize::new(0),
         }
     }
+}
 
+impl Pool {
     /// Moves every thread's last buffer to the cache.
     fn gather(&self, cache: &mut Cache) {
         self.last.take_all().for_each(|storage| cache.keep(storage));
@@ -130,13 +136,14 @@ fn start(mut storage: UniqueArc<Storage>, request: &Request<'_>) -> SharedStorag
 
 impl DeviceState {
     #[inline(always)]
+    pub fn pool(&self) -> &Pool {
+        self.part()
+    }
+
+    #[inline(always)]
     pub fn allocate(&'static self, request: &Request<'_>) -> Result<SharedStorage> {
-        if let Some(stream) = request.stream
-            && let Some(mut capture) = capture::current()
-        {
-            return capture.allocate(self, request, stream);
-        }
-        let mut last = self.pool.last.take();
+        let pool = self.pool();
+        let mut last = pool.last.take();
         match last.take_if(|last| last.bytes == request.bytes && request.suits(last)) {
             Some(storage) => Ok(start(storage, request)),
             None => self.allocate_from_cache(request, last),
@@ -148,7 +155,7 @@ impl DeviceState {
         request: &Request<'_>,
         unsuited: Option<UniqueArc<Storage>>,
     ) -> Result<SharedStorage> {
-        let mut cache = self.pool.cache.lock();
+        let mut cache = self.pool().cache.lock();
         unsuited.into_iter().for_each(|storage| cache.keep(storage));
         let storage = match cache.take_recent(request) {
             Some(storage) => storage,
@@ -162,18 +169,17 @@ impl DeviceState {
     /// Takes back a dropped buffer.
     #[inline]
     pub(super) fn give_back(&'static self, storage: UniqueArc<Storage>, is_shared: bool) {
-        let is_light = is_shared
-            && storage.bytes <= SMALL_BYTES
-            && !self.pool.is_capped.load(Ordering::Relaxed);
-        if let Some(storage) = if is_light { self.pool.last.offer(storage) } else { Some(storage) }
-        {
+        let pool = self.pool();
+        let is_light =
+            is_shared && storage.bytes <= SMALL_BYTES && !pool.is_capped.load(Ordering::Relaxed);
+        if let Some(storage) = if is_light { pool.last.offer(storage) } else { Some(storage) } {
             self.take_back(|cache| cache.keep(storage));
         }
     }
 
     /// Has `give` put memory in the cache, and keeps the cache within its limit, with no driver call.
     fn take_back(&'static self, give: impl FnOnce(&mut Cache)) {
-        let mut cache = self.pool.cache.lock();
+        let mut cache = self.pool().cache.lock();
         let already_leaving = cache.leaving.len();
         give(&mut cache);
         let limit_bytes = cache.limit_bytes;
@@ -191,7 +197,7 @@ impl DeviceState {
         request: &Request<'_>,
     ) -> Result<Span> {
         let retry = |cache: &mut Cache| {
-            self.pool.gather(cache);
+            self.pool().gather(cache);
             cache.refresh();
             cache.take_span(request)
         };
@@ -236,7 +242,7 @@ impl DeviceState {
                     return Ok(span);
                 }
                 MutexGuard::unlocked(cache, super::returned::release);
-                self.pool.gather(cache);
+                self.pool().gather(cache);
                 MutexGuard::unlocked(cache, || self.wait_for_cache())?;
                 if let Some(span) = retry(cache) {
                     return Ok(span);
@@ -292,24 +298,24 @@ impl DeviceState {
 
     /// Frees the dismissed segments whose work is known to be done.
     fn free_leaving(&self) -> Result<()> {
-        let _freeing = self.pool.freeing.lock();
-        let ready = self.pool.cache.lock().leaving.take_ready();
+        let _freeing = self.pool().freeing.lock();
+        let ready = self.pool().cache.lock().leaving.take_ready();
         let free = |span: Span| {
             let (block, weight) = (span.segment.block, weight(&span));
             // The claim on the addresses has to end before the driver can reuse them.
             drop(span);
             // SAFETY: no buffer and no unfinished work is in the block.
             let freed = self.with_stalling_driver(|driver| unsafe { driver.free(&block) });
-            self.pool.cache.lock().leaving.freed(block.bytes, weight, &self.pool.frees);
+            self.pool().cache.lock().leaving.freed(block.bytes, weight, &self.pool().frees);
             freed
         };
         ready.into_iter().map(free).fold(Ok(()), Result::and)
     }
 
     fn shrink_to(&'static self, bytes: usize) -> Result<()> {
-        let mut cache = self.pool.cache.lock();
+        let mut cache = self.pool().cache.lock();
         let already_leaving = cache.leaving.len();
-        self.pool.gather(&mut cache);
+        self.pool().gather(&mut cache);
         cache.shrink_to(bytes);
         cache.peak_bytes = [0; 2];
         self.free_later(&cache.leaving[already_leaving..]);
@@ -322,7 +328,7 @@ impl DeviceState {
 
     /// Waits for the work, on any device, that is still in the memory of dropped buffers.
     pub fn wait_for_cache(&self) -> Result<()> {
-        let mut cache = self.pool.cache.lock();
+        let mut cache = self.pool().cache.lock();
         cache.refresh();
         let pending = work_in(cache.in_use());
         drop(cache);

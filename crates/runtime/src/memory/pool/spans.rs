@@ -9,7 +9,7 @@ use super::cache::footprint;
 use crate::device::DeviceState;
 use crate::memory::storage::{Backing, Storage};
 use crate::memory::table::Entry;
-use crate::stream::Pending;
+use crate::order::Pending;
 
 /// The user of a span that no work uses.
 const NOBODY: u64 = 0;

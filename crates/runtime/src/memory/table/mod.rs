@@ -106,7 +106,7 @@ impl Claim {
         cell.kind.store(block.kind as u8, Relaxed);
         cell.origin.store(origin as u8, Relaxed);
         writer.claimed.insert(start, (end, id));
-        device.pool.count_outside(origin, block.bytes as isize);
+        device.pool().count_outside(origin, block.bytes as isize);
         Ok(Self { id, origin })
     }
 
@@ -126,7 +126,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let cell = CLAIMS.cell(self.id);
         let (start, end) = (cell.start.load(Relaxed), cell.end.load(Relaxed));
-        self.device().pool.count_outside(self.origin, -((end - start) as isize));
+        self.device().pool().count_outside(self.origin, -((end - start) as isize));
         let mut writer = WRITER.lock();
         if writer.claimed.get(&start) == Some(&(end, self.id)) {
             writer.claimed.remove(&start);
@@ -266,7 +266,7 @@ pub(super) fn is_claimed(address: usize) -> bool {
 
 /// Every live buffer, in no order. A forked child has none.
 pub(super) fn live() -> impl Iterator<Item = Found> {
-    let ids = (!crate::fork::in_child()).then(|| WRITER.lock().entries.ids());
+    let ids = (!crate::process::fork::in_child()).then(|| WRITER.lock().entries.ids());
     ids.into_iter()
         .flatten()
         .map(|id| ENTRIES.cell(id))

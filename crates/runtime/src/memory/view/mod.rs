@@ -14,7 +14,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 pub(crate) use layout::{Element, Layout, MAX_BYTES};
-pub(crate) use operand::Operand;
+pub(crate) use operand::{Operand, Use};
 pub use shape::{AxisRange, RangeList, Ranges, Shape};
 use triomphe::ArcBorrow;
 

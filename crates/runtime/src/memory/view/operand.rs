@@ -5,7 +5,15 @@ use triomphe::ArcBorrow;
 
 use crate::Result;
 use crate::memory::{Storage, turn};
-use crate::stream::{Mode, Use};
+use crate::order::Mode;
+
+/// Memory that a submission touches.
+#[derive(Clone)]
+pub(crate) struct Use<'a> {
+    pub storage: &'a Storage,
+    pub region: Region,
+    pub mode: Mode,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'a> {

@@ -5,7 +5,7 @@
 //! and their trackers never learn of it.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering;
@@ -18,83 +18,22 @@ use smallvec::SmallVec;
 use super::{Graph, Touched};
 use crate::Result;
 use crate::device::DeviceState;
-use crate::memory::{Arena, Request, SharedStorage, Storage};
-use crate::stream::tracker::Hazards;
-use crate::stream::{Feed, Mode, Point, Stream, Timeline, Use};
+use crate::memory::{Arena, Request, SharedStorage, Storage, Use};
+use crate::order::{Feed, Hazards, Mode, Point, Timeline};
+use crate::stream::Stream;
 
-/// The calls on a stream that can be recorded.
-const RECORDABLE: &[&str] = &[
-    "zeros",
-    "uninit",
-    "upload",
-    "upload_bytes",
-    "copy",
-    "copy_n",
-    "copy_within",
-    "copy_many",
-    "fill",
-    "launch",
-    "native_task",
-    "record",
-    "wait",
-];
 /// An allocation that misses looks at about this many temporaries to find the dropped ones.
 const TEMPORARIES_PER_MISS: usize = 256;
 
 thread_local! {
-    static CURRENT: Cell<Option<NonNull<Capture>>> = const { Cell::new(None) };
+    static CURRENT: Cell<Option<NonNull<RefCell<Capture>>>> = const { Cell::new(None) };
 }
 
-#[inline]
-pub(crate) fn is_active() -> bool {
-    CURRENT.get().is_some()
-}
-
-/// Lends this thread's capture. Meanwhile the thread has none, so the calls that it makes are real.
-#[inline]
-pub(crate) fn current() -> Option<Current> {
-    is_active().then(|| CURRENT.take().map(Current))?
-}
-
-/// Refuses what cannot be done in a capture.
-#[inline]
-pub(crate) fn forbid(what: &str) -> Result<()> {
-    #[cold]
-    fn refusal(what: &str) -> Result<()> {
-        refuse!(NotCapturable, "{what} cannot be captured")
-    }
-    if is_active() { refusal(what) } else { Ok(()) }
-}
-
-/// Whether this thread is in a capture that would miss the driver's own fills and pitched copies.
-#[inline]
-pub(crate) fn needs_kernels() -> bool {
-    current()
-        .is_some_and(|capture| !capture.recording.arena.device.graphs().records_all_transfers())
-}
-
-pub(crate) struct Current(NonNull<Capture>);
-
-impl std::ops::Deref for Current {
-    type Target = Capture;
-
-    fn deref(&self) -> &Capture {
-        // SAFETY: the session owns it, and this is the only pointer in use.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl std::ops::DerefMut for Current {
-    fn deref_mut(&mut self) -> &mut Capture {
-        // SAFETY: as in `deref`.
-        unsafe { self.0.as_mut() }
-    }
-}
-
-impl Drop for Current {
-    fn drop(&mut self) {
-        CURRENT.set(Some(self.0));
-    }
+/// Lends this thread's capture, if it has one.
+#[inline(always)]
+pub(in crate::stream) fn with_current<R>(call: impl FnOnce(Option<&RefCell<Capture>>) -> R) -> R {
+    // SAFETY: its session is further up this thread's stack, and ends only between calls.
+    call(CURRENT.get().map(|capture| unsafe { capture.as_ref() }))
 }
 
 /// What outlives the capture. Allocations go by the address of their record.
@@ -147,27 +86,23 @@ fn key(storage: &Storage) -> usize {
     std::ptr::from_ref(storage).addr()
 }
 
-/// Refuses a public call on a stream that cannot be recorded. Returns the steps recorded so far.
-#[cold]
-pub(crate) fn admit(stream: &Stream, name: &str) -> Result<u64> {
-    if !is_active() {
-        refuse!(NotCapturable, "another thread is capturing this stream, and would miss this work");
-    }
-    if !RECORDABLE.contains(&name) {
-        forbid("this call")?;
-    }
-    current().map_or(Ok(0), |capture| capture.admit(stream.device_state()).map(|()| capture.steps))
-}
-
-/// Fails the capture if a call that failed has recorded anything since `steps`.
-#[cold]
-pub(crate) fn refused(steps: u64, error: &Error) {
-    if let Some(mut capture) = current().filter(|capture| capture.steps != steps) {
-        capture.fail(error);
-    }
-}
-
 impl Capture {
+    /// Refuses a call that it cannot take in. Returns the steps recorded so far.
+    #[cold]
+    pub fn begin_call(capture: &RefCell<Self>, device: &DeviceState) -> Result<u64> {
+        let capture = capture.borrow();
+        capture.admit(device).map(|()| capture.steps)
+    }
+
+    /// Fails the capture if a call that failed has recorded anything since `steps`.
+    #[cold]
+    pub fn end_failed_call(capture: &RefCell<Self>, steps: u64, error: &Error) {
+        let mut capture = capture.borrow_mut();
+        if capture.steps != steps {
+            capture.fail(error);
+        }
+    }
+
     fn admit(&self, device: &DeviceState) -> Result<()> {
         let own = self.recording.arena.device;
         if device != own {
@@ -192,7 +127,7 @@ impl Capture {
             return Ok(shadow.clone());
         }
         let shadow = stream.shadow()?;
-        shadow.follow(root)?;
+        shadow.direct().follow(root)?;
         self.streams.insert(stream.timeline().id, shadow.clone());
         Ok(shadow)
     }
@@ -204,7 +139,7 @@ impl Capture {
         self.recording.touched.entry(key(storage)).or_insert_with(first)
     }
 
-    /// Records what [`Stream::submit`] would queue.
+    /// Records what [`Submitter::submit`](crate::stream::Submitter::submit) would queue.
     #[cold]
     pub fn submit(
         &mut self,
@@ -220,7 +155,7 @@ impl Capture {
             mode: used.mode,
         };
         let shaded: SmallVec<[_; 16]> = uses.iter().map(shade).collect();
-        let ticket = shadow.submit_after(&mut Hazards::new(), &shaded, work)?;
+        let ticket = shadow.direct().submit_after(&mut Hazards::new(), &shaded, work)?;
         drop(shaded);
         // The work reads before it writes, whatever the order of its uses.
         for reads in [true, false] {
@@ -239,7 +174,7 @@ impl Capture {
         self.submit(stream, uses, |feed| unsafe { feed.driver.graphs().call(feed.stream(), call) })
     }
 
-    /// Records what [`Stream::follow`] would queue.
+    /// Records what [`Submitter::follow`](crate::stream::Submitter::follow) would queue.
     pub fn follow(&mut self, stream: &Stream, point: &Point) -> Result<()> {
         let shadow = self.shadow(stream)?;
         if !point.timeline.is_shadow {
@@ -249,7 +184,7 @@ impl Capture {
         if !self.streams.values().any(|own| own.timeline().id == point.timeline.id) {
             refuse!(NotCapturable, "the event was recorded in another capture");
         }
-        shadow.follow(point)
+        shadow.direct().follow(point)
     }
 
     /// Refuses an access by the host that would have to wait for recorded work.
@@ -312,7 +247,7 @@ impl Capture {
 
     /// Ends the driver's capture, whatever has gone wrong.
     fn end(&mut self) -> Result<RawGraph> {
-        let join = |shadow: &Stream| self.origin.follow(&shadow.timeline().tail());
+        let join = |shadow: &Stream| self.origin.direct().follow(&shadow.timeline().tail());
         let joined = self.streams.values().map(join).fold(Ok(()), Result::and);
         let (device, origin) = (self.origin.device_state(), self.origin.timeline().raw);
         // SAFETY: the capture began on this stream.
@@ -355,13 +290,16 @@ impl Session {
             broken: None,
             origin,
         };
-        CURRENT.set(Some(NonNull::from(Box::leak(Box::new(capture)))));
+        CURRENT.set(Some(NonNull::from(Box::leak(Box::new(RefCell::new(capture))))));
         let session = Self(());
-        if let Some(mut capture) = current().filter(|_| device.graphs().has_branches()) {
-            capture.origin.submit(&[], |_| Ok(()))?;
-            capture.root = Some(capture.origin.timeline().mark_tail()?);
-        }
-        Ok(session)
+        with_current(|capture| {
+            if let Some(capture) = capture.filter(|_| device.graphs().has_branches()) {
+                let mut capture = capture.borrow_mut();
+                capture.origin.direct().submit(&[], |_| Ok(()))?;
+                capture.root = Some(capture.origin.timeline().mark_tail()?);
+            }
+            Ok(session)
+        })
     }
 
     pub fn finish(self) -> Result<Graph> {
@@ -370,9 +308,9 @@ impl Session {
 
     fn take() -> Option<Result<Graph>> {
         // SAFETY: it came from the box in `begin`, and is not lent.
-        let mut capture = unsafe { Box::from_raw(CURRENT.take()?.as_ptr()) };
+        let mut capture = unsafe { Box::from_raw(CURRENT.take()?.as_ptr()) }.into_inner();
         let ended = capture.end();
-        let Capture { recording, broken, .. } = *capture;
+        let Capture { recording, broken, .. } = capture;
         Some(broken.map_or(Ok(()), Err).and(ended.map(|raw| Graph::new(raw, recording))))
     }
 }

@@ -1,7 +1,7 @@
 //! Graphs: work that is recorded once and replayed many times.
 #![allow(unsafe_code)]
 
-pub(crate) mod capture;
+pub(super) mod capture;
 mod touched;
 
 use std::fmt;
@@ -12,10 +12,11 @@ use offhand_core::layout::Region;
 use offhand_core::refuse;
 use smallvec::SmallVec;
 
-use super::tracker::Hazard;
-use super::{Chain, Mode, Point, Stream, Use};
-use crate::memory::{Arena, SharedStorage, Storage};
-use crate::{Device, Result, fork};
+use super::Stream;
+use crate::memory::{Arena, SharedStorage, Storage, Use};
+use crate::order::{Hazard, Mode, Point};
+use crate::process::fork;
+use crate::{Device, Result};
 use capture::Recording;
 use touched::Touched;
 
@@ -105,7 +106,7 @@ impl Stream {
     /// that is dropped in the capture goes to later ones.
     #[doc(alias = "cuStreamBeginCapture", alias = "hipStreamBeginCapture")]
     pub fn capture(&self, record: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
-        let session = self.operation("capture", || capture::Session::begin(self))?;
+        let session = self.operation("capture", |_| capture::Session::begin(self))?;
         record(self)?;
         self.device_state().operation("capture", || session.finish())
     }
@@ -119,7 +120,7 @@ impl Stream {
     /// conflicts with it.
     #[doc(alias = "cuGraphLaunch", alias = "hipGraphLaunch")]
     pub unsafe fn replay(&self, Graph(graph): &Graph) -> Result<()> {
-        self.operation("replay", || {
+        self.operation("replay", |submitter| {
             if graph.own.device != self.device_state() {
                 refuse!(InvalidArgument, "the graph was captured on {}", graph.own.device.id);
             }
@@ -132,21 +133,11 @@ impl Stream {
             let uses = graph.touched.iter().flat_map(Touched::uses).chain([own]);
             let uses: SmallVec<[_; 16]> = uses.collect();
             // SAFETY: the graph holds all that it uses, and the caller vouches for its work.
-            self.submit_after(&mut hazards.collect(), &uses, |feed| unsafe {
-                feed.replay(graph.raw)
-            })
-            .map(drop)
+            submitter
+                .submit_after(&mut hazards.collect(), &uses, |feed| unsafe {
+                    feed.replay(graph.raw)
+                })
+                .map(drop)
         })
-    }
-}
-
-impl Chain<'_> {
-    /// [`Stream::replay`].
-    ///
-    /// # Safety
-    /// As for [`Stream::replay`].
-    pub unsafe fn replay(self, graph: &Graph) -> Self {
-        // SAFETY: the caller's promise.
-        self.then(|stream| unsafe { stream.replay(graph) })
     }
 }

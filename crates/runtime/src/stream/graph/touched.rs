@@ -2,8 +2,8 @@
 
 use offhand_core::layout::Region;
 
-use crate::memory::SharedStorage;
-use crate::stream::{Mode, Use};
+use crate::memory::{SharedStorage, Use};
+use crate::order::Mode;
 
 /// Past this many, the accesses merge into one.
 const MOST_ACCESSES: usize = 32;

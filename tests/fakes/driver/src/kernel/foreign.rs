@@ -17,7 +17,7 @@ use crate::engine::Call;
 use crate::engine::code::*;
 
 /// Without clang, this runs in place of its PTX: too many tests copy with these kernels to skip.
-const BUILTIN: &str = include_str!("../../../../../crates/runtime/src/transfer/builtin.cu");
+const BUILTIN: &str = include_str!("../../../../../crates/runtime/src/device/builtin.cu");
 
 const INVALID_PTX: Code = 218;
 const UNSUPPORTED_PTX_VERSION: Code = 222;

@@ -41,7 +41,7 @@ pub(crate) fn releases_holds() {
 #[track_caller]
 pub(crate) fn may_stall() {
     debug_assert!(
-        !(RELEASES_HOLDS.get() && crate::device::stalls::is_any_held()),
+        !(RELEASES_HOLDS.get() && super::stalls::is_any_held()),
         "a thread that releases holds would wait for them"
     );
 }
@@ -52,6 +52,6 @@ mod tests {
     #[should_panic = "a wait with a stream and its allocations locked"]
     fn a_wait_inside_a_submission_is_caught() {
         let _submitting = super::Submitting::begin();
-        drop(crate::device::stalls::Holding::begin());
+        drop(crate::process::stalls::Holding::begin());
     }
 }

@@ -16,10 +16,10 @@ use parking_lot::{Condvar, Mutex};
 
 use super::holds::Running;
 use super::timeline::past_captures;
-use super::{Pending, Point, PooledEvent, Purpose, Timeline};
-use crate::device::admit_thread;
-use crate::helper::{self, Pause};
-use crate::{Error, ErrorKind, Result, reaper, rules};
+use super::{Point, PooledEvent, Purpose, Timeline};
+use crate::process::helper::{self, Pause};
+use crate::process::{admit_thread, reaper, rules};
+use crate::{Error, ErrorKind, Result};
 
 /// Past this many submissions in a backlog, a producer waits until half of them have left it.
 const MOST_SUBMISSIONS: u64 = 1 << 14;
@@ -30,9 +30,9 @@ const NOTHING: u64 = u64::MAX;
 /// Every timeline that has a feeder.
 static FED: Mutex<Vec<Arc<Timeline>>> = Mutex::new(Vec::new());
 
-pub(super) type Command = Box<dyn FnOnce(&dyn Driver, RawStream) -> Result<()> + Send>;
+pub(crate) type Command = Box<dyn FnOnce(&dyn Driver, RawStream) -> Result<()> + Send>;
 
-pub(super) enum Step {
+pub(crate) enum Step {
     /// A driver call, and the name of the public call that it is for.
     Command(&'static str, Command),
     /// A prefetch that waits for its stream. It is only a hint.
@@ -118,7 +118,7 @@ impl State {
 
 /// Steps own the program's closures, whose destructors must not run with a lock held.
 fn discard(steps: impl Send + 'static) {
-    reaper::defer(Pending::default(), move || drop(steps));
+    reaper::soon(move || drop(steps));
 }
 
 /// The timelines that may have a backlog.
@@ -161,7 +161,7 @@ impl Timeline {
     /// Adds a submission and publishes its ticket. `commit` runs once that can no longer fail, and
     /// before any of the steps.
     #[inline(never)]
-    pub(super) fn defer(
+    pub fn defer(
         self: &Arc<Self>,
         ticket: u64,
         steps: VecDeque<Step>,
@@ -189,7 +189,7 @@ impl Timeline {
     }
 
     /// Slows a producer that has outrun the backlog.
-    pub(super) fn make_room(&self) -> Result<()> {
+    pub fn make_room(&self) -> Result<()> {
         let submitted = self.submitted();
         match submitted - self.issued().min(submitted) > MOST_SUBMISSIONS {
             true => self.wait_until_issued(submitted - MOST_SUBMISSIONS / 2),

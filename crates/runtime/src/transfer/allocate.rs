@@ -4,9 +4,10 @@
 use bytemuck::Pod;
 use offhand_core::{MemoryKind, refuse};
 
-use super::pool::GRANULE_BYTES;
-use super::view::{Element, Layout, MAX_BYTES};
-use super::{Buffer, Request, Shape, SharedStorage, Storage, View};
+use crate::memory::{
+    Buffer, Element, GRANULE_BYTES, Layout, MAX_BYTES, Shape, SharedStorage, Storage, View,
+};
+use crate::stream::Submitter;
 use crate::{Result, Stream, trace};
 
 /// How to allocate a buffer: its kind, its alignment, and whether its rows are padded. A
@@ -70,9 +71,10 @@ impl Stream {
         allocation: impl Into<Allocation>,
         shape: impl Shape<N>,
     ) -> Result<Buffer<T, N>> {
-        self.operation("zeros", || {
-            let (storage, layout) = self.reserve::<T, N>(allocation.into(), shape.extents())?;
-            self.fill_operand(&storage.whole().operand(), &[0])?;
+        self.recordable("zeros", |submitter| {
+            let (storage, layout) =
+                submitter.reserve::<T, N>(allocation.into(), shape.extents())?;
+            submitter.fill_operand(&storage.whole().operand(), &[0])?;
             // SAFETY: the storage is new, and was sized for the layout.
             Ok(unsafe { Buffer::new(storage, layout) })
         })
@@ -101,10 +103,10 @@ impl Stream {
         allocation: impl Into<Allocation>,
         shape: impl Shape<N>,
     ) -> Result<Buffer<T, N>> {
-        self.operation(
+        self.recordable(
             "uninit",
             #[inline(always)]
-            || self.unwritten(allocation.into(), shape.extents()),
+            |submitter| submitter.unwritten(allocation.into(), shape.extents()),
         )
     }
 
@@ -115,9 +117,9 @@ impl Stream {
         source: impl Into<View<'a, T, N>>,
     ) -> Result<Buffer<T, N>> {
         let source = source.into();
-        self.operation("upload", || {
-            let buffer = self.unwritten(MemoryKind::Device.into(), source.shape())?;
-            self.copy_operands(&source.operand(), &buffer.view().operand())?;
+        self.recordable("upload", |submitter| {
+            let buffer = submitter.unwritten(MemoryKind::Device.into(), source.shape())?;
+            submitter.copy_operands(&source.operand(), &buffer.view().operand())?;
             Ok(buffer)
         })
     }
@@ -125,7 +127,7 @@ impl Stream {
     /// [`upload`](Self::upload) from the bytes of the elements, which need not be aligned: those of
     /// a mapped file, for instance.
     pub fn upload_bytes<T: Pod>(&self, bytes: &[u8]) -> Result<Buffer<T>> {
-        self.operation("upload_bytes", || {
+        self.recordable("upload_bytes", |submitter| {
             let (total, size) = (bytes.len(), size_of::<T>());
             if total.checked_rem(size) != Some(0) {
                 refuse!(
@@ -133,12 +135,15 @@ impl Stream {
                     "{total} bytes are not a whole number of {size}-byte elements"
                 );
             }
-            let buffer = self.unwritten::<T, 1>(MemoryKind::Device.into(), [total / size])?;
-            self.copy_operands(&View::from(bytes).operand(), &buffer.cast::<u8>()?.operand())?;
+            let buffer = submitter.unwritten::<T, 1>(MemoryKind::Device.into(), [total / size])?;
+            submitter
+                .copy_operands(&View::from(bytes).operand(), &buffer.cast::<u8>()?.operand())?;
             Ok(buffer)
         })
     }
+}
 
+impl Submitter<'_> {
     #[inline(always)]
     pub(crate) fn unwritten<T: Pod, const N: usize>(
         &self,
@@ -169,24 +174,9 @@ impl Stream {
         let (device, alignment) = (self.device_state(), alignment_bytes.max(align_of::<T>()));
         let storage = match bytes {
             0 => SharedStorage::publish(Storage::new(device, kind, 0, 0, None)),
-            _ => device.allocate(&Request {
-                kind,
-                bytes,
-                alignment,
-                stream: Some(self.timeline()),
-            })?,
+            _ => self.allocate(device, kind, bytes, alignment)?,
         };
         let address = storage.address;
         Ok((storage, Layout { address, ..layout }))
-    }
-}
-
-impl SharedStorage {
-    /// All of its bytes, padding included.
-    pub fn whole(&self) -> View<'_, u8> {
-        let (address, shape) = (self.address, [self.bytes]);
-        let layout = Layout { address, shape, pitches: [1], whole: true, aliased: false };
-        // SAFETY: these are the storage's own bounds.
-        unsafe { View::new(Some(self.borrow()), layout) }
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::Timeline;
-use super::event::PooledEvent;
+use super::pooled::PooledEvent;
 use super::timeline::Mark;
 
 /// The latest event awaited of one stream. If either is gone, the work is known to be done.

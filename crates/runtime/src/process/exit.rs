@@ -4,13 +4,13 @@
 //! still under way. Handlers run last to first, so ours are registered after the driver's.
 #![allow(unsafe_code)]
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use offhand_core::BackendKind;
 
-use crate::device::stalls;
-use crate::{fork, helper, reaper, trace};
+use super::{fork, helper, reaper, stalls};
 
 /// The longest that exit waits for our threads. One may be behind a kernel that never ends.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -20,6 +20,16 @@ const LAST_LOOK: Duration = Duration::from_millis(200);
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static HELPERS_ARE_OUT: AtomicBool = AtomicBool::new(false);
 static DRIVERS_ARE_GONE: AtomicBool = AtomicBool::new(false);
+
+static LAST_WORDS: OnceLock<extern "C" fn()> = OnceLock::new();
+
+/// Has `say` called at exit while the devices still answer. There is room for one such function.
+pub(crate) fn before_drivers_close(say: extern "C" fn()) {
+    LAST_WORDS.get_or_init(|| say);
+    // Handlers run last to first, so this one comes before the driver's own.
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(say) };
+}
 
 /// Comes after a GPU's driver has started.
 pub(crate) fn watch_driver(backend: BackendKind) {
@@ -73,7 +83,7 @@ extern "C" fn stop_helpers() {
     let deadline = Instant::now() + PATIENCE;
     stalls::wake();
     reaper::stop(deadline);
-    trace::write_finished();
+    LAST_WORDS.get().inspect(|say| say());
     HELPERS_ARE_OUT.store(true, Ordering::SeqCst);
     for backend in BackendKind::ALL {
         helper::wait_until_out_of(backend, deadline);

@@ -9,10 +9,11 @@ use offhand_core::Priority;
 use offhand_core::driver::{Driver, RawStream};
 use parking_lot::Mutex;
 
-use super::{Label, current_label, file};
+use super::{Feed, Point, PooledEvent, Purpose, Timeline};
 use crate::Result;
 use crate::device::DeviceState;
-use crate::stream::{Feed, Point, PooledEvent, Purpose, Timeline};
+use crate::process::exit;
+use crate::trace::{Label, current_label, file};
 
 /// Drivers give elapsed times as `f32`, which is good to a microsecond for several seconds.
 const ANCHOR_SECONDS: f64 = 1.0;
@@ -78,9 +79,7 @@ impl Slice {
             };
             let at = Instant::now().duration_since(origin).as_secs_f64();
             STATE.lock().anchors.push(Anchor { device, event, at });
-            // Handlers run last to first, so this one comes before the driver's own.
-            // SAFETY: the handler is a plain function.
-            unsafe { libc::atexit(write_finished) };
+            exit::before_drivers_close(write_finished);
         }
         let label = current_label();
         Ok(Some(Box::new(Self { label, waits: Vec::new(), waiting: None, start: None })))
@@ -143,9 +142,11 @@ impl State {
         };
         let (ended, started) = (time(&end)?, time(slice.start.as_ref()?)?);
         let waited = slice.waiting.as_ref().and_then(time);
+        let step =
+            file::StreamStep { device: device.id, stream: point.timeline.id, ticket: point.ticket };
         file::with(|file| {
-            waited.inspect(|&waited| file.wait(&point, &slice.waits, waited..started));
-            file.work(&point, &slice.label, started..ended);
+            waited.inspect(|&waited| file.wait(step, &slice.waits, waited..started));
+            file.work(step, &slice.label, started..ended);
         });
         if ended > anchor.at + ANCHOR_SECONDS {
             *anchor = Anchor { device, event: end, at: ended };
@@ -155,8 +156,8 @@ impl State {
 }
 
 /// Writes the finished work that the helper threads have not got to.
-pub(crate) extern "C" fn write_finished() {
-    if !crate::fork::in_child() {
+extern "C" fn write_finished() {
+    if !crate::process::fork::in_child() {
         let mut state = STATE.lock();
         std::mem::take(&mut state.queued).into_values().for_each(|queued| _ = state.write(queued));
     }

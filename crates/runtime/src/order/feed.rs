@@ -15,7 +15,7 @@ use super::backlog::Step;
 use super::holds::Opener;
 use super::{Point, PooledEvent, Purpose, Timeline, suppliers};
 use crate::Result;
-use crate::device::stalls;
+use crate::process::stalls;
 
 /// One submission in the making. Its unsafe methods have the contracts of the driver's.
 pub(crate) struct Feed<'a> {
@@ -24,13 +24,13 @@ pub(crate) struct Feed<'a> {
     pub timeline: &'a Arc<Timeline>,
     pub ticket: u64,
     /// `None` for as long as the work goes straight to the driver.
-    pub(super) steps: Option<VecDeque<Step>>,
+    pub steps: Option<VecDeque<Step>>,
 }
 
 impl<'a> Feed<'a> {
     /// The caller has the stream's order locked.
     #[inline]
-    pub(super) fn new(driver: &'a dyn Driver, timeline: &'a Arc<Timeline>) -> Self {
+    pub fn new(driver: &'a dyn Driver, timeline: &'a Arc<Timeline>) -> Self {
         // Behind a hold a queue can stay full for ever, so no thread may add to one with locks held.
         let defers = timeline.has_backlog() || stalls::is_any_held() && timeline.can_defer();
         Self {
@@ -168,7 +168,7 @@ impl<'a> Feed<'a> {
     }
 
     /// Makes the work follow a point. Returns the last ticket there that it is now known to follow.
-    pub(super) fn follow(&mut self, point: &Point) -> Result<u64> {
+    pub fn follow(&mut self, point: &Point) -> Result<u64> {
         let (timeline, theirs) = (self.timeline, &point.timeline);
         let is_related = theirs.device.id.backend == timeline.device.id.backend;
         if is_related && self.steps.is_none() && theirs.issued() >= point.ticket {

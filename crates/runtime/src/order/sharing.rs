@@ -5,14 +5,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use offhand_core::Priority;
-use offhand_core::driver::RawStream;
 use parking_lot::Mutex;
 
-use super::{Stream, Timeline, capture};
-use crate::Result;
-use crate::device::DeviceState;
-use crate::interop::Ownership;
+use crate::handle::Ownership;
 
 const FOR_GOOD: usize = 1;
 const FOR_A_TASK: usize = 2;
@@ -20,7 +15,7 @@ const FOR_A_TASK: usize = 2;
 /// Who else has a stream's handle.
 pub(crate) struct Sharing {
     /// Its owner may destroy it after any call of ours, so each submission is marked at once.
-    pub(super) is_borrowed: bool,
+    pub is_borrowed: bool,
     shares: AtomicUsize,
     ownership: Mutex<Ownership>,
 }
@@ -32,7 +27,7 @@ impl Sharing {
     }
 
     #[inline]
-    pub(super) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.shares.load(Ordering::Acquire) != 0
     }
 
@@ -50,28 +45,5 @@ impl Sharing {
 
     pub(super) fn take_ownership(&self) -> Ownership {
         std::mem::take(&mut self.ownership.lock())
-    }
-}
-
-impl Stream {
-    /// A stream over a handle of this device that other code has too.
-    pub(crate) fn shared(
-        device: &'static DeviceState,
-        raw: RawStream,
-        priority: Priority,
-        ownership: Ownership,
-    ) -> Self {
-        let timeline = Timeline::over(device, raw, ownership);
-        timeline.sharing.share_for_good();
-        Self::on(timeline, priority)
-    }
-
-    /// Makes the last ticket cover the work that other code has queued so far.
-    #[inline]
-    pub(crate) fn catch_up(&self) -> Result<()> {
-        if self.timeline().sharing.is_shared() && !capture::is_active() {
-            self.submit(&[], |_| Ok(()))?;
-        }
-        Ok(())
     }
 }

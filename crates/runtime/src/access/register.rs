@@ -10,9 +10,8 @@ use offhand_core::driver::Block;
 use offhand_core::{MemoryKind, Origin, refuse};
 use parking_lot::Mutex;
 
-use super::table::Claim;
-use super::{Buffer, Ranges, Refused, SharedStorage, Storage, View, ViewMut};
 use crate::device::DeviceState;
+use crate::memory::{Buffer, Claim, Ranges, Refused, SharedStorage, Storage, View, ViewMut};
 use crate::{Device, Result};
 
 /// A `Vec`, a mapping or any other owner of a slice, pinned for as long as this lives. It reads as
@@ -74,7 +73,7 @@ impl Device {
             if bytes == 0 {
                 return Ok(None);
             }
-            device.pool.shed_debts(bytes)?;
+            device.pool().shed_debts(bytes)?;
             // SAFETY: the slice stays allocated until it is unregistered.
             let block = device.with_driver(|d| unsafe { d.register(layout.address, bytes) })?;
             pin.block = Some(block);

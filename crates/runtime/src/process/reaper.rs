@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::stream::Pending;
-use crate::{helper, rules};
+use super::{helper, rules};
 
 /// It polls, because waiting on one stream would hold up what only others use.
 const FIRST_PAUSE: Duration = Duration::from_micros(200);
@@ -17,8 +16,16 @@ const MOST_UNSEEN: usize = 64;
 /// How long exit waits for the work on what has been dropped.
 const LAST_CHANCE: Duration = Duration::from_millis(50);
 
+/// Work that a chore must follow.
+pub(crate) trait Awaited: Send + 'static {
+    /// Whether it is done.
+    fn poll(&mut self) -> bool;
+    /// The same, with no call that can block. It may miss that the work is done.
+    fn peek(&mut self) -> bool;
+}
+
 struct Chore {
-    after: Pending,
+    after: Option<Box<dyn Awaited>>,
     action: Box<dyn FnOnce() + Send>,
 }
 
@@ -56,9 +63,18 @@ thread_local! {
 }
 
 /// Runs `action` on the reaper's thread once all of `after` is done. It may block and call drivers.
-pub(crate) fn defer(after: Pending, action: impl FnOnce() + Send + 'static) {
+pub(crate) fn defer(after: impl Awaited, action: impl FnOnce() + Send + 'static) {
+    add(Chore { after: Some(Box::new(after)), action: Box::new(action) });
+}
+
+/// [`defer`], with nothing to follow.
+pub(crate) fn soon(action: impl FnOnce() + Send + 'static) {
+    add(Chore { after: None, action: Box::new(action) });
+}
+
+fn add(chore: Chore) {
     let mut inbox = INBOX.lock();
-    inbox.chores.push(Chore { after, action: Box::new(action) });
+    inbox.chores.push(chore);
     if inbox.life == Life::Unborn && helper::spawn("offhand-reaper", reap).is_ok() {
         inbox.life = Life::Working;
     }
@@ -134,9 +150,10 @@ fn reap() {
         let life = inbox.life;
         drop(inbox);
         // At exit nothing is recorded, since that can block.
-        let is_due = |chore: &mut Chore| match life {
-            Life::Working => chore.after.poll(),
-            _ => chore.after.peek(),
+        let is_due = |chore: &mut Chore| match (&mut chore.after, life) {
+            (None, _) => true,
+            (Some(after), Life::Working) => after.poll(),
+            (Some(after), _) => after.peek(),
         };
         for chore in waiting.extract_if(.., is_due) {
             if INBOX.lock().life == Life::Stopped {

@@ -6,12 +6,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use offhand_core::driver::Driver;
 use offhand_core::refuse;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::DeviceState;
-use crate::{Result, exit, helper, rules};
+use super::{exit, helper, rules};
+use crate::Result;
 
 const FIRST_PATIENCE: Duration = Duration::from_millis(1);
 /// After giving way in vain, holds go ahead for this many times as long.
@@ -41,28 +40,6 @@ pub(crate) fn is_any_held() -> bool {
 pub(crate) fn wake() {
     let _stalls = STALLS.lock();
     CHANGED.notify_all();
-}
-
-/// The GPUs that have had a stream, and have not been asked to load the built-in kernels.
-static UNPREPARED: Mutex<Vec<&'static DeviceState>> = Mutex::new(Vec::new());
-
-/// Who loads a device's built-in kernels.
-#[derive(Clone, Copy)]
-pub(crate) enum Loader {
-    Any,
-    /// The device has had no stream, so none of its work is behind a hold.
-    FirstStream,
-}
-
-/// Comes before a hold. Any copy may need the built-in kernels, and none can be loaded behind one.
-/// A load waits for its device, so unless that `will_drain`, only queued copies get theirs.
-pub(crate) fn expect_holds(will_drain: impl FnOnce() -> bool) {
-    let mut unprepared = UNPREPARED.lock();
-    if !unprepared.is_empty() && !is_any_held() {
-        let will_drain = will_drain();
-        let due = unprepared.extract_if(.., |device| will_drain || device.awaits_builtins());
-        due.for_each(|device| device.preload_builtins(Loader::Any));
-    }
 }
 
 /// The right to make a GPU wait for the host.
@@ -101,10 +78,11 @@ impl Drop for Holding {
     }
 }
 
-struct Stall(());
+/// The right to make a call that may wait for a whole device.
+pub(crate) struct Stall(());
 
 impl Stall {
-    fn begin() -> Result<Self> {
+    pub fn begin() -> Result<Self> {
         super::admit_thread()?;
         rules::may_block();
         rules::may_stall();
@@ -128,31 +106,5 @@ impl Drop for Stall {
     fn drop(&mut self) {
         STALLS.lock().inside -= 1;
         CHANGED.notify_all();
-    }
-}
-
-impl DeviceState {
-    /// Comes before each of its streams.
-    pub fn expect_streams(&'static self) {
-        if self.is_host() {
-            return;
-        }
-        self.has_streams.get_or_init(|| {
-            if is_any_held() {
-                self.preload_builtins(Loader::FirstStream);
-            } else {
-                UNPREPARED.lock().push(self);
-            }
-        });
-    }
-
-    /// [`with_driver`](Self::with_driver), for a call that may wait for the whole device: one that
-    /// frees, unpins, loads or unloads. A lookup in a module may load it. It begins once no GPU waits for the host.
-    pub fn with_stalling_driver<R>(
-        &self,
-        call: impl FnOnce(&dyn Driver) -> Result<R>,
-    ) -> Result<R> {
-        let _stall = (!self.is_host() && !self.is_lost()).then(Stall::begin).transpose()?;
-        self.with_driver(call)
     }
 }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use offhand_core::Result;
 use parking_lot::Mutex;
 
-use crate::helper::Pause;
-use crate::rules;
+use super::rules;
+use crate::process::helper::Pause;
 
 /// For each such time that nothing moves, a producer may hold its bound once more.
 const PERIOD: Duration = Duration::from_secs(10);

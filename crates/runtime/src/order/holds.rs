@@ -15,8 +15,8 @@ use parking_lot::{Condvar, Mutex};
 use super::backlog::{self, Step};
 use super::{Point, Timeline};
 use crate::device::DeviceState;
-use crate::device::stalls::{self, Holding};
-use crate::helper::{self, Pause};
+use crate::process::helper::{self, Pause};
+use crate::process::stalls::Holding;
 use crate::{ErrorKind, Result};
 
 /// Work that takes longer than this may be other code's, and waiting for the caller.
@@ -42,7 +42,7 @@ type Hold = (Opener, Holding);
 
 /// Host code that has left a backlog.
 #[derive(Default)]
-pub(super) struct Running {
+pub(crate) struct Running {
     /// Whether it is over, and until then the hold that waits for it.
     state: Mutex<(bool, Option<Hold>)>,
     ended: Condvar,
@@ -56,7 +56,7 @@ impl Running {
             drop(working);
             timeline.abandon(loss);
             // Its destructor is the program's code.
-            _ = super::run_as_task(ErrorKind::TaskPanicked, move || drop(call));
+            _ = crate::process::run_as_task(ErrorKind::TaskPanicked, move || drop(call));
         } else {
             (call.run)();
         }
@@ -95,7 +95,7 @@ impl Timeline {
             return;
         }
         let (all, deadline) = (backlog::all(), Instant::now() + DRAIN_PATIENCE);
-        stalls::expect_holds(|| all.iter().all(|timeline| timeline.drains_by(deadline)));
+        crate::device::expect_holds(|| all.iter().all(|timeline| timeline.drains_by(deadline)));
         let firsts = || all.iter().filter_map(|it| Some((it.backlog.sequence()?, it)));
         while let Some((place, timeline)) =
             firsts().filter(|first| first.0 <= last).min_by_key(|first| first.0)

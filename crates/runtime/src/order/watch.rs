@@ -8,7 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Point, Timeline};
-use crate::{Result, helper, rules};
+use crate::Result;
+use crate::process::{helper, rules};
 
 type Callback = Box<dyn FnOnce() + Send>;
 

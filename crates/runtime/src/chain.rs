@@ -1,9 +1,9 @@
 //! The fluent form of a stream's calls.
+#![allow(unsafe_code)]
 
 use bytemuck::Pod;
 
-use super::{Event, Stream};
-use crate::{Result, View, ViewMut};
+use crate::{Arguments, Event, Graph, Kernel, Launch, Result, Stream, View, ViewMut};
 
 /// Queues steps on a stream one after another. The first error sticks, and later steps are skipped.
 ///
@@ -75,6 +75,29 @@ impl Chain<'_> {
     /// [`Stream::host_task`].
     pub fn host_task(self, task: impl FnOnce() + Send + 'static) -> Self {
         self.then(|stream| stream.host_task(task))
+    }
+
+    /// [`Stream::launch`].
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`].
+    pub unsafe fn launch<'a, Kinds>(
+        self,
+        kernel: &'a Kernel,
+        launch: Launch,
+        arguments: impl Arguments<'a, Kinds>,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        self.then(|stream| unsafe { stream.launch(kernel, launch, arguments) })
+    }
+
+    /// [`Stream::replay`].
+    ///
+    /// # Safety
+    /// As for [`Stream::replay`].
+    pub unsafe fn replay(self, graph: &Graph) -> Self {
+        // SAFETY: the caller's promise.
+        self.then(|stream| unsafe { stream.replay(graph) })
     }
 
     /// Returns the first error, without waiting for the queued steps.

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Timeline;
 use crate::Result;
+use crate::process::reaper::Awaited;
 
 /// The end of one submission.
 #[derive(Clone)]
@@ -36,7 +37,7 @@ impl Point {
     }
 
     /// Makes `other` fail from `ticket` if this point fails, or has.
-    pub(super) fn pass_failure_to(&self, other: &Timeline, ticket: u64) {
+    pub fn pass_failure_to(&self, other: &Timeline, ticket: u64) {
         if !self.is_reached() || self.has_failed() {
             self.timeline.failure.pass_on(self.ticket, &other.failure, ticket);
         }
@@ -70,18 +71,6 @@ impl Pending {
         self.0.is_empty()
     }
 
-    /// Forgets what the drivers say is done. True if nothing is left.
-    pub fn poll(&mut self) -> bool {
-        self.0.retain(|point| !point.timeline.poll(point.ticket).unwrap_or(false));
-        self.0.is_empty()
-    }
-
-    /// [`poll`](Self::poll) that records nothing.
-    pub fn peek(&mut self) -> bool {
-        self.0.retain(|point| !point.timeline.peek(point.ticket));
-        self.0.is_empty()
-    }
-
     pub fn wait(&self) -> Result<()> {
         self.0.iter().try_for_each(Point::wait)
     }
@@ -102,5 +91,17 @@ impl Pending {
 impl From<Point> for Pending {
     fn from(point: Point) -> Self {
         Self(SmallVec::from_buf([point]))
+    }
+}
+
+impl Awaited for Pending {
+    fn poll(&mut self) -> bool {
+        self.0.retain(|point| !point.timeline.poll(point.ticket).unwrap_or(false));
+        self.0.is_empty()
+    }
+
+    fn peek(&mut self) -> bool {
+        self.0.retain(|point| !point.timeline.peek(point.ticket));
+        self.0.is_empty()
     }
 }

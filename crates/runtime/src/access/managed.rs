@@ -6,9 +6,10 @@ use std::ops::Range;
 use bytemuck::Pod;
 use offhand_core::{Advice, BackendKind, DeviceId, MemoryKind, refuse};
 
-use super::{Operand, View};
 use crate::device::DeviceState;
-use crate::stream::{Lane, Mode};
+use crate::memory::{Operand, View};
+use crate::order::Mode;
+use crate::stream::Lane;
 use crate::{Device, Result, Stream};
 
 /// The view's owner and addresses, once it and `target` are known to suit a hint. `None` if it is empty.
@@ -39,10 +40,10 @@ impl Stream {
     ) -> Result<()> {
         let view = view.into();
         let view = view.operand();
-        self.operation("prefetch", || {
+        self.operation("prefetch", |submitter| {
             let Some((owner, span)) = hinted(&view, Some(to))? else { return Ok(()) };
             let own = self.device_state();
-            self.on_lane(
+            submitter.on_lane(
                 Lane::Device(if own.is_related_to(owner.id) { own } else { owner }),
                 |lane| {
                     // SAFETY: the span is managed memory, which its use keeps alive.

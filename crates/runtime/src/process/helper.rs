@@ -4,7 +4,6 @@
 //! thread ruins that capture, unless the thread has opted out. The program cannot know when ours
 //! make such calls, so they opt out. Nor can it know whether they are in a driver when it exits, so
 //! they are counted.
-#![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::sync::Once;
@@ -13,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use offhand_core::BackendKind;
 
-use crate::device::DeviceState;
-use crate::{Error, ErrorKind, Result, exit};
+use super::exit;
+use crate::{Error, ErrorKind, Result};
 
 /// How long a stream's helper stays for more work.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
@@ -52,9 +51,9 @@ pub(crate) struct Visit(usize);
 
 impl Visit {
     #[inline]
-    pub fn begin(device: &DeviceState) -> Option<Self> {
-        (is_current() && !device.is_host()).then(|| {
-            let (backend, mut own) = (device.id.backend as usize, OWN_VISITS.get());
+    pub fn begin(backend: BackendKind) -> Option<Self> {
+        (is_current() && backend != BackendKind::Host).then(|| {
+            let (backend, mut own) = (backend as usize, OWN_VISITS.get());
             own[backend] += 1;
             OWN_VISITS.set(own);
             IN_DRIVERS[backend].fetch_add(1, Ordering::SeqCst);
@@ -62,13 +61,10 @@ impl Visit {
         })
     }
 
-    /// Comes before any call of the driver, with the device current.
-    pub fn announce(&self, device: &DeviceState) {
-        let bit = 1 << device.id.backend as u8;
-        if ANNOUNCED.replace(ANNOUNCED.get() | bit) & bit == 0 {
-            // SAFETY: the device is current. A driver that cannot do it is no worse for being asked.
-            _ = unsafe { device.graphs().spare_captures() };
-        }
+    /// Whether the thread has yet to opt out of captures with this driver. It then must.
+    pub fn is_first(&self) -> bool {
+        let bit = 1 << self.0;
+        ANNOUNCED.replace(ANNOUNCED.get() | bit) & bit == 0
     }
 }
 

@@ -12,12 +12,9 @@ use offhand_core::driver::{Block, IpcToken};
 use offhand_core::{BackendKind, DeviceId, MemoryKind, Origin, refuse};
 use parking_lot::Mutex;
 
-use super::storage::{Backing, Owner};
-use super::table::Claim;
-use super::view::{Element, Layout};
-use super::{Buffer, Operand, SharedStorage, Storage, View};
 use crate::device::DeviceState;
-use crate::stream::Mode;
+use crate::memory::{Buffer, Claim, Element, Layout, Operand, SharedStorage, Storage, View};
+use crate::order::Mode;
 use crate::{Device, Result};
 
 /// The length of the bytes that name a view to another process.
@@ -141,14 +138,13 @@ pub(crate) fn export(view: &Operand<'_>, is_packed: bool) -> Result<IpcExport> {
             ..Handle::zeroed()
         };
         if view.bytes() != 0 {
-            let ours = |backing: &&Backing| matches!(backing.owner, Owner::Pool { .. });
-            let Some(backing) = storage.backing.as_deref().filter(ours) else {
+            let Some(block) = storage.pooled_block() else {
                 refuse!(Unsupported, "only memory that Offhand allocated can be exported");
             };
-            view.settle(Mode::Update, true)?;
+            view.settle_for_caller(Mode::Update)?;
             // SAFETY: it is a whole block of device memory, which the view borrows.
-            handle.token = device.with_driver(|d| unsafe { d.export(&backing.block) })?;
-            handle.offset_bytes = (view.address - backing.block.address) as u64;
+            handle.token = device.with_driver(|d| unsafe { d.export(block) })?;
+            handle.offset_bytes = (view.address - block.address) as u64;
         }
         handle.checksum = handle.expected_checksum();
         Ok(IpcExport { handle, storage: storage.into() })
@@ -223,7 +219,7 @@ fn open(
     handle: &Handle,
     bytes: usize,
 ) -> Result<(SharedStorage, usize)> {
-    device.pool.shed_debts(bytes)?;
+    device.pool().shed_debts(bytes)?;
     let key = (device.id, handle.token);
     let mapping = {
         let mut opened = OPENED.lock();

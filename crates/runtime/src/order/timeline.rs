@@ -13,18 +13,18 @@ use offhand_core::driver::{Driver, RawStream};
 use offhand_core::{Error, Priority};
 use parking_lot::Mutex;
 
-use super::Point;
 use super::backlog::Backlog;
-use super::event::{PooledEvent, Purpose};
 use super::failure::Failure;
+use super::pooled::{PooledEvent, Purpose};
 use super::sharing::Sharing;
 use super::watch::Watcher;
-use super::{capture, suppliers};
+use super::{Point, suppliers};
+use crate::Result;
 use crate::device::DeviceState;
-use crate::helper::{self, Pause};
-use crate::interop::Ownership;
-use crate::standstill::Standstill;
-use crate::{Result, rules};
+use crate::handle::Ownership;
+use crate::process::helper::{self, Pause};
+use crate::process::rules;
+use crate::process::standstill::Standstill;
 
 /// While marks pile up, the driver is asked about the older ones once in this many.
 const MARKS_BETWEEN_SWEEPS: usize = 64;
@@ -92,11 +92,7 @@ impl Timeline {
     }
 
     /// The timeline of a stream that exists already.
-    pub(super) fn over(
-        device: &'static DeviceState,
-        raw: RawStream,
-        ownership: Ownership,
-    ) -> Arc<Self> {
+    pub fn over(device: &'static DeviceState, raw: RawStream, ownership: Ownership) -> Arc<Self> {
         Arc::new(Self { raw, sharing: Sharing::new(ownership), ..Self::blank(device) })
     }
 
@@ -129,7 +125,7 @@ impl Timeline {
     }
 
     /// Retires a shadow whose capture has ended. It has run nothing, so there is nothing to wait for.
-    pub(super) fn retire_shadow(&self) {
+    pub fn retire_shadow(&self) {
         self.advance(self.submitted());
         self.retire();
     }
@@ -141,7 +137,7 @@ impl Timeline {
     }
 
     #[inline]
-    pub(super) fn publish(&self, ticket: u64) {
+    pub fn publish(&self, ticket: u64) {
         self.submitted.store(ticket, Ordering::Release);
     }
 
@@ -176,7 +172,7 @@ impl Timeline {
 
     /// The earliest mark that follows `ticket`, recorded now if there is none. `None` if the ticket
     /// is done. `driver` is the device's own, and has been given the ticket.
-    pub(super) fn mark_with(&self, driver: &dyn Driver, ticket: u64) -> Result<Option<Mark>> {
+    pub fn mark_with(&self, driver: &dyn Driver, ticket: u64) -> Result<Option<Mark>> {
         let _recording = match self.recording.try_lock() {
             Some(recording) => recording,
             // Its holder may be stuck behind a hold that waits for this very ticket.
@@ -237,7 +233,7 @@ impl Timeline {
     }
 
     /// [`mark_with`](Self::mark_with), from any current device.
-    pub(super) fn mark(&self, ticket: u64) -> Result<Option<Mark>> {
+    pub fn mark(&self, ticket: u64) -> Result<Option<Mark>> {
         self.ask(ticket, None, |driver| self.mark_with(driver, ticket))
     }
 
@@ -375,7 +371,7 @@ impl Timeline {
     }
 
     /// Has the driver show what finished work printed. It does not wait.
-    pub(super) fn flush(&self, ticket: u64) -> Result<()> {
+    pub fn flush(&self, ticket: u64) -> Result<()> {
         let mark = self.holds_output(ticket).then(|| self.find_mark(ticket)).flatten();
         match mark.filter(|mark| self.has_reached(mark.ticket)) {
             Some(mark) => self.ask(u64::MAX, (), |driver| self.synchronize(driver, &mark)),
@@ -414,7 +410,6 @@ impl Timeline {
     /// Waits for all the work, and returns its error. The caller holds the stream's handle.
     #[inline]
     pub fn drain(&self) -> Result<()> {
-        capture::forbid("a call that waits")?;
         rules::may_block();
         let ticket = self.submitted();
         self.wait_until_issued(ticket)?;
@@ -430,7 +425,7 @@ impl Timeline {
     }
 
     /// Destroys the driver's stream, once its handle is gone and its work is done.
-    pub(super) fn retire(&self) {
+    pub fn retire(&self) {
         drop(self.recording.lock());
         self.marks.lock().clear();
         self.failure.forget_dependents(u64::MAX);

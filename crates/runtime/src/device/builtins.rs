@@ -1,0 +1,117 @@
+//! Loads the kernels of `builtin.cu`, at a time when that cannot deadlock.
+#![allow(unsafe_code)]
+
+use std::borrow::Cow;
+use std::ffi::CStr;
+use std::sync::OnceLock;
+
+use offhand_compile::cache;
+use offhand_core::driver::{Driver, Function};
+use offhand_core::{CompileRequest, Result};
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::DeviceState;
+use crate::process::stalls::is_any_held;
+
+const NAMES: [&CStr; 2] = [c"offhand_copy_strided", c"offhand_copy_pieces"];
+
+#[derive(Default)]
+pub(super) struct Builtins {
+    image: OnceCell<Cow<'static, [u8]>>,
+    kernels: OnceCell<[Function; 2]>,
+    has_streams: OnceLock<()>,
+}
+
+/// The GPUs that have had a stream, and have not been asked to load the built-in kernels.
+static UNPREPARED: Mutex<Vec<&'static DeviceState>> = Mutex::new(Vec::new());
+
+/// Who loads a device's built-in kernels.
+#[derive(Clone, Copy)]
+enum Loader {
+    Any,
+    /// The device has had no stream, so none of its work is behind a hold.
+    FirstStream,
+}
+
+/// Comes before a hold. Any copy may need the built-in kernels, and none can be loaded behind one.
+/// A load waits for its device, so unless that `will_drain`, only queued copies get theirs.
+pub(crate) fn expect_holds(will_drain: impl FnOnce() -> bool) {
+    let mut unprepared = UNPREPARED.lock();
+    if !unprepared.is_empty() && !is_any_held() {
+        let will_drain = will_drain();
+        let due = unprepared.extract_if(.., |device| will_drain || device.awaits_builtins());
+        due.for_each(|device| device.preload_builtins(Loader::Any));
+    }
+}
+
+impl DeviceState {
+    /// Comes before each of its streams.
+    pub fn expect_streams(&'static self) {
+        if self.is_host() {
+            return;
+        }
+        self.builtins.has_streams.get_or_init(|| {
+            if is_any_held() {
+                self.preload_builtins(Loader::FirstStream);
+            } else {
+                UNPREPARED.lock().push(self);
+            }
+        });
+    }
+
+    pub fn builtin_image(&self) -> Result<&[u8]> {
+        let image = self.builtins.image.get_or_try_init(|| -> Result<_> {
+            let request = CompileRequest {
+                file_name: "builtin.cu",
+                source: include_str!("builtin.cu"),
+                headers: &[],
+                options: &[],
+                name_expressions: &[],
+            };
+            Ok(match self.driver.builtin_image() {
+                Some(image) => image.into(),
+                None => cache::compile(self.compiler()?, &request)?.image.into(),
+            })
+        });
+        Ok(image?)
+    }
+
+    /// Whether a copy has asked for the kernels.
+    fn awaits_builtins(&self) -> bool {
+        self.builtins.image.get().is_some()
+    }
+
+    /// Loads the kernels, so that no later copy has to. If that fails, such a copy tries again.
+    fn preload_builtins(&self, loader: Loader) {
+        _ = self.load_builtins(loader);
+    }
+
+    /// The kernels, if they are loaded.
+    #[inline]
+    pub fn loaded_builtins(&self) -> Option<&[Function; 2]> {
+        self.builtins.kernels.get()
+    }
+
+    /// The kernels that copy a strided shape and a list of pieces. Their module stays loaded.
+    pub fn builtin_kernels(&self) -> Result<&[Function; 2]> {
+        self.load_builtins(Loader::Any)
+    }
+
+    fn load_builtins(&self, loader: Loader) -> Result<&[Function; 2]> {
+        self.builtins.kernels.get_or_try_init(|| {
+            let image = self.builtin_image()?;
+            // SAFETY: the image is our own, and a module that fails to give its kernels is unused.
+            let load = |driver: &dyn Driver| unsafe {
+                let module = driver.load_module(image)?;
+                let [strided, pieces] = NAMES.map(|name| driver.function(module, name));
+                let kernels = strided.and_then(|strided| Ok([strided, pieces?]));
+                kernels.inspect_err(|_| _ = driver.unload_module(module))
+            };
+            match loader {
+                Loader::Any => self.with_stalling_driver(load),
+                Loader::FirstStream => self.with_driver(load),
+            }
+        })
+    }
+}

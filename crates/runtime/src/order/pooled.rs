@@ -1,0 +1,89 @@
+//! The drivers' events, kept for reuse.
+#![allow(unsafe_code)]
+
+use offhand_core::driver::{Driver, RawEvent};
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::device::{Berth, DeviceState, Part};
+use crate::handle::Ownership;
+use crate::process::{fork, reaper};
+
+/// What an event is made for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Order,
+    Time,
+    /// A driver may refuse other uses of an event that has been in a capture.
+    Capture,
+}
+
+/// A device's spare events, for each purpose.
+#[derive(Default)]
+pub(crate) struct EventPool([Mutex<Vec<RawEvent>>; 3]);
+
+// SAFETY: the berth is named for it.
+unsafe impl Part for EventPool {
+    const BERTH: Berth = Berth::Events;
+
+    fn new(_: &DeviceState) -> Self {
+        Self::default()
+    }
+}
+
+impl EventPool {
+    /// Gives the spare events back to the driver.
+    pub fn trim(&self, device: &DeviceState) -> Result<()> {
+        let spare = self.0.iter().flat_map(|spare| std::mem::take(&mut *spare.lock()));
+        // SAFETY: nothing refers to a spare event.
+        let destroy = |event| device.with_driver(|d| unsafe { d.destroy_event(event) });
+        spare.map(destroy).fold(Ok(()), Result::and)
+    }
+}
+
+/// A driver's event that goes back to the pool when dropped, with no driver call.
+pub(crate) struct PooledEvent {
+    pub raw: RawEvent,
+    home: Home,
+}
+
+enum Home {
+    Pool(&'static Mutex<Vec<RawEvent>>),
+    /// It is another library's, and never enters the pool.
+    Adopted(&'static DeviceState, Box<Mutex<Ownership>>),
+}
+
+impl PooledEvent {
+    pub fn adopted(device: &'static DeviceState, raw: RawEvent, ownership: Ownership) -> Self {
+        Self { raw, home: Home::Adopted(device, Box::new(Mutex::new(ownership))) }
+    }
+
+    pub fn take(
+        device: &'static DeviceState,
+        driver: &dyn Driver,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let (home, timed) =
+            (&device.part::<EventPool>().0[purpose as usize], purpose == Purpose::Time);
+        let spare = home.lock().pop();
+        // SAFETY: the caller has made the device current.
+        let raw = spare.map_or_else(|| unsafe { driver.create_event(timed) }, Ok)?;
+        Ok(Self { raw, home: Home::Pool(home) })
+    }
+}
+
+impl Drop for PooledEvent {
+    fn drop(&mut self) {
+        let raw = self.raw;
+        match &mut self.home {
+            _ if fork::in_child() => {}
+            Home::Pool(home) => home.lock().push(raw),
+            &mut Home::Adopted(device, ref mut ownership) => {
+                let ownership = std::mem::take(ownership.get_mut());
+                // SAFETY: the event was handed over, and nothing refers to it.
+                let destroy = move || device.with_driver(|d| unsafe { d.destroy_event(raw) });
+                reaper::soon(move || _ = ownership.release(destroy));
+            }
+        }
+    }
+}
