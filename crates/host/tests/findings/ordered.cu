@@ -92,3 +92,17 @@ __global__ void a_pointer_is_made_from_two(PARAMETERS) {
   asm("" : "+l"(from));
   to[from - x] = 1;
 }
+
+__global__ void two_named_barriers_take_turns(PARAMETERS) {
+  __shared__ int tile[32];
+  for (int i = 0; i < four; ++i) {
+    if (T < 32) {
+      tile[T] = x[T + i];
+      asm volatile("bar.arrive 1, 64; bar.sync 2, 64;" ::: "memory");
+    } else {
+      asm volatile("bar.sync 1, 64;" ::: "memory");
+      y[I] += tile[63 - T];
+      asm volatile("bar.arrive 2, 64;" ::: "memory");
+    }
+  }
+}

@@ -94,3 +94,11 @@ __global__ void a_run_gives_several_kinds(PARAMETERS) {
   y[300 + T] = I;  // race
   y[512 + I] = fresh[I] + 1;  // unwritten
 }
+
+__global__ void between_two_uses_of_a_named_barrier(PARAMETERS) {
+  __shared__ int tile[64];
+  asm volatile("bar.sync 1, 64;" ::: "memory");
+  tile[T] = x[I];  // race
+  if (T >= 32) y[I] = tile[T - 32];  // race
+  asm volatile("bar.sync 1, 64;" ::: "memory");
+}

@@ -18,6 +18,7 @@ pub fn all() -> Vec<Trial> {
         an_overrun_into_another_argument_is_reported_and_not_made,
         an_image_is_reported_with_the_lines_that_it_names,
         a_grid_barrier_orders_blocks,
+        a_named_barrier_orders_only_the_warps_that_come,
         variables_and_the_heap_have_races_too
     ]
 }
@@ -157,6 +158,25 @@ fn a_grid_barrier_orders_blocks() -> Outcome {
     for (second, expected) in [(1, None), (0, Some(ReportKind::Race))] {
         let mut x = DEVICE.stream()?.zeros::<i32, 1>(512)?;
         let reports = run(&kernel, Launch::new(8, 64).cooperative(), (&mut x, second))?;
+        assert_eq!(reports.first().map(|it| it.kind), expected, "{reports:?}");
+    }
+    Ok(())
+}
+
+fn a_named_barrier_orders_only_the_warps_that_come() -> Outcome {
+    let source = r#"__global__ void reuse(int* y, int count) {
+          __shared__ int tile[32];
+          int i = threadIdx.x;
+          if (i < 32) tile[i] = i;
+          __syncthreads();
+          y[i] = tile[i % 32];
+          if (i < count) asm volatile("bar.sync 1, %0;" :: "r"(count) : "memory");
+          if (i < 32) tile[i] = 0;
+        }"#;
+    let kernel = DEVICE.compile(source)?.kernel("reuse")?;
+    for (count, expected) in [(96, None), (64, Some(ReportKind::Race))] {
+        let mut y = DEVICE.stream()?.zeros::<i32, 1>(96)?;
+        let reports = run(&kernel, Launch::new(1, 96), (&mut y, count))?;
         assert_eq!(reports.first().map(|it| it.kind), expected, "{reports:?}");
     }
     Ok(())

@@ -15,7 +15,7 @@ pub struct Sites {
     pub(crate) parameters: u32,
     pub(crate) local_bytes: u32,
     pub(crate) dynamic_offset: u32,
-    /// Whether threads can be ordered through memory.
+    /// Whether threads can be ordered through memory, or by a barrier that only some warps come to.
     pub(crate) has_releases: bool,
     /// Whether threads may count themselves at a word of memory, and wait for the count.
     pub(crate) has_arrivals: bool,
@@ -103,7 +103,7 @@ pub enum Event {
     Fence(Scope),
     /// Comes before a barrier of the whole block.
     Barrier,
-    /// `(barrier)`. Comes before a barrier that counts.
+    /// `(barrier, threads)`. Comes before a barrier that counts.
     Arrive {
         waits: bool,
     },

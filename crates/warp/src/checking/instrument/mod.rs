@@ -34,7 +34,8 @@ struct Instrumenter<'a> {
 
 pub fn run(function: &mut Function, flow: &Flow, sites: &mut Sites) {
     sites.local_bytes = function.local_bytes;
-    sites.has_releases = sites.places.iter().any(|it| matches!(it.role, Role::Releases(_)));
+    sites.has_releases = sites.places.iter().any(|it| matches!(it.role, Role::Releases(_)))
+        || function.insts().any(|it| it.op == Op::Barrier && !it.args.is_empty());
     accesses::strengthen_peeks(function, flow);
     let waits = |block: &BlockId| {
         function[*block].insts.iter().any(|it| matches!(it.op, Op::Barrier | Op::Exchange(_)))
@@ -179,7 +180,7 @@ impl Instrumenter<'_> {
             }
             Op::Barrier | Op::Arrive => {
                 let (number, waits) = (inst.args[0], inst.op == Op::Barrier);
-                self.probe(Event::Arrive { waits }, None, &[number], &[]);
+                self.probe(Event::Arrive { waits }, None, &inst.args, &[]);
                 self.b.push(inst);
                 if waits {
                     self.probe(Event::Leave, None, &[number], &[]);

@@ -41,6 +41,14 @@ struct Warp {
     threads: Vec<Knowledge>,
 }
 
+/// One use of a barrier that counts. The masks are by warp.
+#[derive(Default)]
+struct Round {
+    all: Knowledge,
+    came: [u32; 32],
+    waiting: [u32; 32],
+}
+
 #[derive(Default)]
 pub struct Order {
     pub block: u32,
@@ -48,14 +56,15 @@ pub struct Order {
     barrier: u32,
     common: Knowledge,
     warps: Vec<Warp>,
-    /// What has come to each barrier that counts.
-    counted: [Knowledge; 16],
+    /// By barrier, once one that counts has been used.
+    rounds: Vec<Round>,
 }
 
 impl Order {
     pub fn start(&mut self, block: u32, warps: usize) {
         (self.block, self.time, self.barrier) = (block, 0, 0);
-        (self.common, self.counted) = Default::default();
+        self.common = Knowledge::default();
+        self.rounds.clear();
         self.warps.resize_with(warps, Warp::default);
         for warp in &mut self.warps {
             (warp.met, warp.partly_met) = (0, 0);
@@ -169,18 +178,41 @@ impl Order {
         self.thread(warp, lane).known.join(clock);
     }
 
-    pub fn arrive(&mut self, barrier: usize, warp: u32, members: u32, are_all: bool) {
+    /// Some lanes come to a barrier that counts so many threads, by whole warps.
+    pub fn arrive(
+        &mut self,
+        (barrier, count): (usize, u32),
+        (warp, members): (u32, u32),
+        are_all: bool,
+        waits: bool,
+    ) {
+        self.rounds.resize_with(16, Round::default);
+        let came = &self.rounds[barrier].came;
+        let is_full = 32 * came.iter().filter(|it| **it != 0).count() as u32 >= count;
+        let is_rest_of_warp = came[warp as usize] != 0 && came[warp as usize] & members == 0;
+        if is_full && !is_rest_of_warp {
+            self.end_round(barrier);
+        }
         let past = self.past(warp, members, are_all);
-        self.counted[barrier].known.join(&past);
-        let threads = &self.warps[warp as usize].threads;
-        lanes(members)
-            .filter_map(|it| threads.get(it as usize))
-            .for_each(|it| self.counted[barrier].join(it));
+        let (round, threads) = (&mut self.rounds[barrier], &self.warps[warp as usize].threads);
+        round.came[warp as usize] |= members;
+        round.waiting[warp as usize] |= if waits { members } else { 0 };
+        round.all.known.join(&past);
+        lanes(members).filter_map(|it| threads.get(it as usize)).for_each(|it| round.all.join(it));
     }
 
     pub fn leave(&mut self, barrier: usize, warp: u32, members: u32) {
-        let all = self.counted[barrier].clone();
-        lanes(members).for_each(|lane| self.thread(warp, lane).join(&all));
+        if self.rounds[barrier].waiting[warp as usize] & members != 0 {
+            self.end_round(barrier);
+        }
+    }
+
+    /// All that wait learn now, since one may come to the next round before another has run.
+    fn end_round(&mut self, barrier: usize) {
+        let Round { all, waiting, .. } = std::mem::take(&mut self.rounds[barrier]);
+        for (warp, members) in (0..).zip(waiting) {
+            lanes(members).for_each(|lane| self.thread(warp, lane).join(&all));
+        }
     }
 }
 

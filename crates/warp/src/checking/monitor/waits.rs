@@ -139,7 +139,8 @@ impl Block {
     pub(super) fn arrive(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, waits: bool) {
         let (first, are_all) =
             (probe.lanes.trailing_zeros(), self.waits.are_all(probe.warp, probe.lanes));
-        self.order.arrive(probe.word(0, first) as usize % 16, probe.warp, probe.lanes, are_all);
+        let barrier = (probe.word(0, first) as usize % 16, probe.word(1, first));
+        self.order.arrive(barrier, (probe.warp, probe.lanes), are_all, waits);
         if waits {
             self.waits.waiting.push((self.actor(probe, first), probe.lanes));
         }
