@@ -87,3 +87,46 @@ __global__ void one_word_of_a_skewed_vector(PARAMETERS) {
   int4 all = *(const int4*)(x + 1);  // misaligned
   y[I] = all.x + all.w;
 }
+
+__global__ void from_an_array_with_no_store(PARAMETERS) {
+  __shared__ float tile[64];
+  y[I] = fmaxf(tile[T], 1);  // unwritten
+}
+
+__global__ void past_a_local_array_in_an_unrolled_loop(PARAMETERS) {
+  int own[2][2], sum = 0;
+  for (int i = 0; i <= 2; ++i) own[i][1] = x[I + i];  // out-of-bounds
+  for (int i = 0; i < 2; ++i) sum += own[i][1];
+  y[I] = sum;
+}
+
+struct alignas(8) Pair { int low, high; };
+__global__ void one_field_of_a_word_is_compared(PARAMETERS) {
+  __shared__ Pair tile[64];
+  tile[T].high = x[I] - 9;
+  __syncthreads();
+  Pair other = tile[63 - T];
+  if (other.high < 0) atomicAdd(y, 1);
+}
+
+struct alignas(4) Key { short kind, value; };
+__global__ void two_fields_are_compared_at_once(PARAMETERS) {
+  __shared__ Key tile[64];
+  tile[T].kind = x[I] % 2;
+  if (x[I] % 2) tile[T].value = 3;
+  __syncthreads();
+  Key other = tile[63 - T];
+  if (other.kind == 1 && other.value == 3) atomicAdd(y, 1);
+}
+
+__global__ void an_unwritten_sign_is_compared(PARAMETERS) {
+  __shared__ int tile[64];
+  ((short*)tile)[2 * T] = T;
+  __syncthreads();
+  if (tile[63 - T] < 0) atomicAdd(y, 1);  // unwritten
+}
+
+__global__ void only_a_product_with_zero_is_written(PARAMETERS) {
+  y[I] = fresh[I] * (x[four] - 4);
+  y[512 + I] = fresh[512 + I] * x[four];  // unwritten
+}

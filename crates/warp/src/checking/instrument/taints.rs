@@ -194,16 +194,49 @@ impl Instrumenter<'_> {
                 let bits = self.b.binary(Mul, bits, factor);
                 self.narrowed(cause, bits)
             }
-            (Op::Binary(op @ (Xor | Add | Sub | Mul)), _) if self.has_bits(args) => {
-                let bits = bits_of_all(self);
-                let mut bits = self.b.binary(Or, bits[0], bits[1]);
+            (Op::Binary(op @ (Xor | Add | Sub | Mul)), _) if op == Mul || self.has_bits(args) => {
+                let own = bits_of_all(self);
+                let mut bits = self.b.binary(Or, own[0], own[1]);
                 if op != Xor {
                     // Carries go only upwards.
                     let zero = self.b.constant(kind, 0);
                     let above = self.b.binary(Sub, zero, bits);
                     bits = self.b.binary(Or, bits, above);
                 }
-                Taint { bits: Some(bits), ..self.computed(args)? }
+                if op != Mul {
+                    return Some(Taint { bits: Some(bits), ..self.computed(args)? });
+                }
+                // A written 0 decides a product alone.
+                for (factor, own) in args.iter().zip(own) {
+                    let greatest = self.b.binary(Or, *factor, own);
+                    let kept = self.all_if(greatest, kind);
+                    bits = self.b.binary(And, bits, kept);
+                }
+                let cause = self.cause_of_any(args);
+                Taint { is_computed: true, ..self.narrowed(cause, bits) }
+            }
+            // A compiler tests one field by comparing its whole word with a constant.
+            (Op::Compare(op @ (Compare::Less(sign) | Compare::LessOrEqual(sign))), &[a, b])
+                if self.has_bits(args) && args.iter().any(|it| self.is_constant(*it)) =>
+            {
+                let ([least_a, most_a], [least_b, most_b]) =
+                    (self.extremes(a, sign), self.extremes(b, sign));
+                let (may, must) =
+                    (self.b.compare(op, least_a, most_b), self.b.compare(op, most_a, least_b));
+                let (cause, is_open) = (self.cause_of_any(args), self.b.binary(Xor, may, must));
+                Taint { is_computed: true, bits: None, ..self.narrowed(cause, is_open) }
+            }
+            // It tests two fields at once too, and one that is written and differs decides alone.
+            (Op::Compare(Compare::Equal | Compare::NotEqual), &[a, b])
+                if self.has_bits(args) && self.b.type_of(a) != Type::Pred =>
+            {
+                let bits = bits_of_all(self);
+                let (bits, differing) =
+                    (self.b.binary(Or, bits[0], bits[1]), self.b.binary(Xor, a, b));
+                let either = self.b.binary(Or, bits, differing);
+                let is_open = self.b.compare(Compare::Equal, either, bits);
+                let cause = self.cause_of_any(args);
+                Taint { is_computed: true, bits: None, ..self.narrowed(cause, is_open) }
             }
             (Op::Select, &[condition, yes, no]) => {
                 return self.selected(condition, [yes, no], kind);
@@ -226,6 +259,19 @@ impl Instrumenter<'_> {
             }
             _ => self.computed(args)?,
         })
+    }
+
+    /// The least and the greatest that a value may be, whatever its unwritten bits are.
+    fn extremes(&mut self, value: Value, sign: Sign) -> [Value; 2] {
+        let (bits, width) = (self.unwritten_bits(value), 8 * self.b.type_of(value).bytes());
+        let top = if sign == Sign::Signed { 1 << (width - 1) } else { 0 };
+        let (set, top) = (self.b.binary(Or, value, bits), self.b.binary_with(And, bits, top));
+        let most = self.b.binary(Xor, set, top);
+        [self.b.binary(Xor, most, bits), most]
+    }
+
+    fn is_constant(&self, value: Value) -> bool {
+        self.constants[value.index()].is_some()
     }
 
     fn is_splat(&self, factor: Value) -> bool {

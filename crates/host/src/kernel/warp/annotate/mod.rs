@@ -54,6 +54,7 @@ impl Compiler for Annotating {
         let mut command = self.clang.to_ptx(&folder);
         source::stage(&folder, command.args(FRONT_END_FLAGS.split_whitespace()), request)?;
         let raw = variables::mark_unset(&String::from_utf8_lossy(&tool::run(&mut command)?));
+        let raw = variables::keep_mistakes(&raw);
         let optimised = variables::mark_extents(&self.pass(&folder, &raw, &["-emit-llvm"])?);
         let (numbered, places) = lines::number(&optimised);
         let ptx = self.pass(&folder, &numbered, &["-S", "-disable-llvm-passes"])?;

@@ -1,6 +1,6 @@
 //! Marks local variables in LLVM IR, with the pragmas that `offhand-warp` reads.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use offhand_warp::checking::POISON;
@@ -93,6 +93,46 @@ pub fn mark_unset(code: &str) -> String {
         _ = writeln!(marked, "declare void {MEMSET}({}, i8, i64, i1)", spelling.pointer_to("i8"));
     }
     marked
+}
+
+/// Before the optimiser: keeps the accesses that it would drop as undefined. Those are the reads of a
+/// shared variable that has no store, and what is past the end of a local array at a known index.
+pub fn keep_mistakes(code: &str) -> String {
+    const SHARED: &str = " addrspace(3) global ";
+    let (mut kept, mut locals) = (String::new(), HashSet::new());
+    for (number, line) in code.lines().enumerate() {
+        if line.starts_with('@') && line.contains(SHARED) && line.contains(" undef") {
+            kept += &line.replacen(SHARED, " addrspace(3) externally_initialized global ", 1);
+            kept.push('\n');
+            continue;
+        }
+        if line.starts_with("define ") {
+            locals.clear();
+        }
+        locals.extend(allocation(line).map(|it| it.0));
+        let (own, place) = line.split_at(line.rfind(", !dbg ").unwrap_or(line.len()));
+        let subscript =
+            own.trim_start().split_once(" = getelementptr ").and_then(|(name, rest)| {
+                let mut operands = rest.rsplitn(3, ", ");
+                let (index, _, base) = (operands.next()?, operands.next()?, operands.next()?);
+                locals.contains(base.rsplit(' ').next()?).then(|| locals.insert(name))?;
+                let length = rest.split_once('[')?.1.split_once(" x ")?.0.parse::<u64>().ok()?;
+                Some((index.strip_prefix("i64 ")?, length))
+            });
+        let Some((index, length)) = subscript else {
+            _ = writeln!(kept, "{line}");
+            continue;
+        };
+        // An index inside the array still folds away, and so the array can stay in registers.
+        let (name, head) = (format!("%offhand.index.{number}"), &own[..own.len() - index.len()]);
+        _ = writeln!(
+            kept,
+            "  {name}.hidden = call i64 asm \"mov.b64 $0, $1;\", \"=l,l\"(i64 {index}) \
+             nounwind readnone willreturn{place}\n  {name}.inside = icmp ult i64 {index}, {length}\n  \
+             {name} = select i1 {name}.inside, i64 {index}, i64 {name}.hidden\n{head}{name}{place}"
+        );
+    }
+    kept
 }
 
 /// After the optimiser: says where each variable that is still in memory starts and ends. The
