@@ -24,8 +24,9 @@ const TEXTS: &[(&str, &str)] = texts!(
     "cuda_atomic" "cuda_barrier" "cuda_complex" "cuda_tuple" "float8" "grid" "groups" "half" "hip"
     "hip_random" "hip_runtime" "hip_vectors" "integers" "limits" "math" "math_amd" "math_host"
     "math_warp" "memory" "narrow" "narrow_math" "narrow_types" "nv_atomic" "nvidia" "ordered"
-    "prelude" "random" "random_bits" "rounding" "simd" "sizes" "special" "std_cuda" "std_limits"
-    "std_math" "std_traits" "std_utility" "tensor" "thrust" "unsupported" "vectors" "wavefront"
+    "pitched" "prelude" "random" "random_bits" "rounding" "simd" "sizes" "special" "std_cuda"
+    "std_limits" "std_math" "std_traits" "std_utility" "tensor" "tensor_lanes" "tensor_ptx" "thrust"
+    "unsupported" "vectors" "wavefront"
 );
 
 /// The index of parts and includes. Its first lines explain it.

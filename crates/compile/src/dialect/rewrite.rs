@@ -6,7 +6,8 @@ use super::contents::Contents;
 use super::files::File;
 use crate::declarations::{is_const, is_device_variable};
 use crate::syntax::mentions::LASTING_PRAGMAS;
-use crate::syntax::{Edits, Tokens, line_directive};
+use crate::syntax::mentions::Words;
+use crate::syntax::{Edits, Item, Kind, Tokens, line_directive};
 
 const KERNEL_MARKS: [&str; 2] = ["__OFFHAND_KERNEL_HEAD ", " __OFFHAND_KERNEL_REST "];
 const PTX_MARK: &str = "__OFFHAND_PTX(";
@@ -40,8 +41,32 @@ pub fn rewrite(contents: &Contents<'_>, is_kept: &[bool]) -> Vec<String> {
             keyword.into_iter().for_each(|at| is_dropped[item.file][at] = true);
         }
     }
+    mark_constants(contents, is_kept, &mut edits);
     let parts = files.iter().zip(edits).zip(is_dropped);
     parts.map(|((file, edits), is_dropped)| finish(contents, file, edits, &is_dropped)).collect()
+}
+
+/// nvcc computes one `const` real from another as it compiles. NVRTC needs the first to be `constexpr`.
+fn mark_constants(contents: &Contents<'_>, is_kept: &[bool], edits: &mut [Edits]) {
+    let kept = contents.items.iter().zip(is_kept).filter(|it| *it.1).map(|it| it.0);
+    let is_plain = |item: &&Item<'_>| {
+        let others = ["constexpr", "extern", "template", "volatile", "[", "{", "::"];
+        item.kind == Kind::Variable
+            && item.has("const")
+            && item.has("=")
+            && !item.is_device_code()
+            && !others.iter().any(|it| item.has(it))
+            && item.tokens.is_unconditional(item.range.clone())
+    };
+    let constants = Vec::from_iter(kept.filter(is_plain));
+    let used = constants
+        .iter()
+        .flat_map(|it| it.mentions.free.iter().filter(|word| !it.names.contains(word)));
+    let used: Words<'_> = used.copied().collect();
+    for item in constants.iter().filter(|it| it.names.iter().any(|name| used.contains(name))) {
+        edits[item.file]
+            .insert(item.tokens.span(item.range.start).start, "__OFFHAND_FOR_NVRTC(constexpr) ");
+    }
 }
 
 fn finish<'a>(

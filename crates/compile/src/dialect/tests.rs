@@ -21,8 +21,10 @@ fn unit(text: &str, kernel: &str) -> (String, String) {
 #[track_caller]
 fn assert_drops(kernel: &str, text: &str) {
     let source = unit(text, kernel).0;
-    let source =
-        source.replace("__OFFHAND_KERNEL_HEAD ", "").replace(" __OFFHAND_KERNEL_REST ", "");
+    let source = source
+        .replace("__OFFHAND_FOR_NVRTC(constexpr) ", "")
+        .replace("__OFFHAND_KERNEL_HEAD ", "")
+        .replace(" __OFFHAND_KERNEL_REST ", "");
     let lines = source.split_once("#line 1\n").unwrap().1.lines();
     for (before, after) in text.lines().zip(lines) {
         assert_eq!(

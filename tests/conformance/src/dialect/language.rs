@@ -177,6 +177,32 @@ cases! {
         assert_eq!(run(device, source, Launch::new(1, 1), &[0])?, [127]);
     }
 
+    fn every_built_in_header_goes_with_every_other(device) {
+        let source = "#include <cooperative_groups.h>\n#include <cub/cub.cuh>\n#include <cuda/barrier>
+            #include <cuda_fp8.h>\n#include <curand_kernel.h>\n#include <mma.h>\n#include <thrust/complex.h>
+            namespace cg = cooperative_groups;
+            __global__ void k(int* x) {
+                typedef std::aligned_storage_t<sizeof(cudaPitchedPtr), std::alignment_of_v<hipExtent>> Room;
+                static_assert(sizeof(Room) == 32 && sizeof(cuda::barrier<cuda::thread_scope_block>) == 8);
+                static_assert(sizeof(curandState) == 48 && sizeof(curandStatePhilox4_32_10_t) == 64);
+                static_assert(sizeof(__nv_fp8_e4m3) + sizeof(cuComplex) + sizeof(thrust::complex<float>) == 17);
+                int one = __fadd_rz(normcdff(9), __vadd2(0, 0)) * CUDART_ONE_F + nvcuda::wmma::mem_row_major;
+                one = cub::Max()(one, std::numeric_limits<int32_t>::min());
+                x[threadIdx.x] = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), one, cg::plus<int>());
+            }";
+        assert_eq!(run(device, source, Launch::new(1, 32), &[0; 32])?, [32; 32]);
+    }
+
+    fn constants_may_come_from_others_and_a_class_may_be_abstract(device) {
+        let source = "const float scale = 4.0, shift = 1;
+            static const double inverse = 1 / scale;
+            const float twice = 2 * inverse;
+            struct Shape { __device__ virtual float area() const = 0; __device__ __noinline__ Shape() {} };
+            struct Square : Shape { __device__ float area() const override { return twice + shift; } };
+            __global__ void k(float* x) { *x = Square().area(); }";
+        assert_eq!(run(device, source, Launch::new(1, 1), &[0f32])?, [1.5]);
+    }
+
     fn printf_reaches_standard_output(device) {
         let Some(word) = parent_message() else {
             let output = child(device, "printf_reaches_standard_output", "thread")?.output()?;

@@ -51,7 +51,6 @@ fn nvidia_has(cause: &str, headers: Option<&VendorHeaders>) -> bool {
     let folders = headers.iter().flat_map(|it| &it.folders);
     let has = |header| folders.clone().any(|folder| folder.join(header).is_file());
     match cause {
-        _ if cause.contains("tensor cores") => has("crt/mma.h"),
         _ if cause.contains("at most 32") => has("cooperative_groups.h") && has("cuda/std/utility"),
         _ => cause.contains("NVIDIA") || cause.contains("textures"),
     }

@@ -1,4 +1,4 @@
-//! Tensor cores and inline PTX, which NVIDIA's GPUs and the warp form have.
+//! Tensor cores, and inline PTX, which only NVIDIA's GPUs and the warp form have.
 
 use offhand::{Device, Launch, Source};
 
@@ -62,7 +62,7 @@ const PRODUCTS: &str = "#include <mma.h>
 
 cases! {
     fn wmma_multiplies_each_type_in_each_shape_and_layout(device) {
-        let Some(out) = run_or_refuse(device, PRODUCTS, &[0; 1537])? else { return Ok(()) };
+        let out = super::run(device, PRODUCTS, Launch::new(1, 32), &[0; 1537])?;
         let shapes = [[16, 16, 16], [32, 8, 16], [8, 32, 16], [32, 8, 16], [16, 16, 8], [8, 8, 4]];
         assert!(out[1536] >= 2);
         for ([m, n, k], found) in shapes.into_iter().zip(out.chunks(256)).take(out[1536] as usize) {

@@ -90,6 +90,7 @@ __OFFHAND_FN void __syncwarp(unsigned long long = 0) {
 
 #define __trap() __builtin_trap()
 #define __brkpt() __builtin_trap()
+extern "C" __attribute__((device, used, noreturn)) inline void __cxa_pure_virtual() { __builtin_trap(); }
 #ifdef NDEBUG
 #define assert(...) ((void)0)
 #else

@@ -3,8 +3,8 @@
 
 namespace __offhand {
 // What a functor does to two values of a type, if one instruction can do that to a warp's.
-enum Reduction { unknown, sum, least, greatest, all_bits, any_bits, odd_bits };
-template <class F, class T> constexpr Reduction reduction = unknown;
+enum class Reduction { unknown, sum, least, greatest, all_bits, any_bits, odd_bits };
+template <class F, class T> constexpr Reduction reduction = Reduction::unknown;
 
 // Applies a shuffle of one word to each of a value's.
 template <class T, class F> __OFFHAND_INLINE T by_words(T value, F shuffle) {
@@ -72,17 +72,17 @@ template <class Self> struct Lanes {
 
   template <class F, class T> static constexpr bool has_instruction =
 #if defined(__OFFHAND_HAS_PTX__) && __CUDA_ARCH__ >= 800
-      reduction<F, T> != unknown && among<T, int, unsigned>;
+      reduction<F, T> != Reduction::unknown && among<T, int, unsigned>;
 #else
       false;
 #endif
   template <Reduction R, class T> __OFFHAND_INLINE T by_instruction(T value) const {
     auto mask = self().mask();
-    if constexpr (R == sum) return __reduce_add_sync(mask, value);
-    else if constexpr (R == least) return __reduce_min_sync(mask, value);
-    else if constexpr (R == greatest) return __reduce_max_sync(mask, value);
-    else if constexpr (R == all_bits) return __reduce_and_sync(mask, unsigned(value));
-    else if constexpr (R == any_bits) return __reduce_or_sync(mask, unsigned(value));
+    if constexpr (R == Reduction::sum) return __reduce_add_sync(mask, value);
+    else if constexpr (R == Reduction::least) return __reduce_min_sync(mask, value);
+    else if constexpr (R == Reduction::greatest) return __reduce_max_sync(mask, value);
+    else if constexpr (R == Reduction::all_bits) return __reduce_and_sync(mask, unsigned(value));
+    else if constexpr (R == Reduction::any_bits) return __reduce_or_sync(mask, unsigned(value));
     else return __reduce_xor_sync(mask, unsigned(value));
   }
 

@@ -41,9 +41,9 @@ __OFFHAND_CUB_OPERATOR(ArgMax, b.value > a.value || (b.value == a.value && b.key
 }  // namespace cub
 
 namespace __offhand {
-template <class T> constexpr Reduction reduction<cub::Sum, T> = sum;
-template <class T> constexpr Reduction reduction<cub::Min, T> = least;
-template <class T> constexpr Reduction reduction<cub::Max, T> = greatest;
+template <class T> constexpr Reduction reduction<cub::Sum, T> = Reduction::sum;
+template <class T> constexpr Reduction reduction<cub::Min, T> = Reduction::least;
+template <class T> constexpr Reduction reduction<cub::Max, T> = Reduction::greatest;
 }  // namespace __offhand
 
 namespace cub {

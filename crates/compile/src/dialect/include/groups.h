@@ -133,7 +133,7 @@ template <class G, class T, class F = plus<T>> __OFFHAND_INLINE T exclusive_scan
 }  // namespace cooperative_groups
 
 namespace __offhand {
-#define __OFFHAND_GROUP_REDUCTION(name, kind) template <class T> constexpr Reduction reduction<cooperative_groups::name<T>, T> = kind;
+#define __OFFHAND_GROUP_REDUCTION(name, kind) template <class T> constexpr Reduction reduction<cooperative_groups::name<T>, T> = Reduction::kind;
 __OFFHAND_GROUP_REDUCTION(plus, sum)
 __OFFHAND_GROUP_REDUCTION(less, least)
 __OFFHAND_GROUP_REDUCTION(greater, greatest)

@@ -68,7 +68,7 @@ __attribute__((error("inline PTX works only on NVIDIA GPUs, and on the CPU with 
 
 #if defined(__OFFHAND_NVIDIA__) || !defined(__clang__)
 #define __builtin_nontemporal_load(...) (*(__VA_ARGS__))
-#define __builtin_nontemporal_store(value, ...) void(*(__VA_ARGS__) = (value))
+#define __builtin_nontemporal_store(value, ...) ((void)(*(__VA_ARGS__) = (value)))
 #endif
 
 #ifndef NULL

@@ -90,6 +90,13 @@ __OFFHAND_RELATION(is_same, __offhand::same<A, B>)
 __OFFHAND_RELATION(is_base_of, __is_base_of(A, B))
 __OFFHAND_RELATION(is_convertible, __converts<A, B>)
 
+template <class T> struct alignment_of : integral_constant<size_t, alignof(T)> {};
+template <class T> constexpr size_t alignment_of_v = alignof(T);
+template <size_t Bytes, size_t Alignment = 16> struct aligned_storage {
+  struct type { alignas(Alignment) unsigned char __bytes[Bytes]; };
+};
+template <size_t Bytes, size_t Alignment = 16> using aligned_storage_t = typename aligned_storage<Bytes, Alignment>::type;
+
 template <class... Ts> struct conjunction : bool_constant<(Ts::value && ...)> {};
 template <class... Ts> struct disjunction : bool_constant<(Ts::value || ...)> {};
 template <class... Ts> constexpr bool conjunction_v = conjunction<Ts...>::value;
