@@ -130,3 +130,12 @@ __global__ void only_a_product_with_zero_is_written(PARAMETERS) {
   y[I] = fresh[I] * (x[four] - 4);
   y[512 + I] = fresh[512 + I] * x[four];  // unwritten
 }
+
+__global__ void into_the_next_array_by_a_shared_address(PARAMETERS) {
+  __shared__ int first[64], second[64];
+  first[T] = second[T] = x[T];
+  __syncthreads();
+  unsigned value, next = __cvta_generic_to_shared(first) + 4 * T + 4;
+  asm volatile("ld.shared.u32 %0, [%1];" : "=r"(value) : "r"(next));  // out-of-bounds
+  y[I] = value + second[63 - T];
+}

@@ -86,7 +86,8 @@ impl Instrumenter<'_> {
         self.pointers[inst.results[0].index()] = Some(Pointer { tag, likely });
     }
 
-    /// A pointer from memory has no tag, and yet to subtract it leaves no pointer.
+    /// A pointer from memory has no tag, and yet to subtract it leaves no pointer. To subtract the
+    /// start of shared memory leaves the same one.
     fn difference(&mut self, left: Value, right: Value, subtracted: Value) -> Value {
         let b = &mut self.b;
         let (tag, wide) =
@@ -94,7 +95,9 @@ impl Instrumenter<'_> {
         let [least, zero, lost] = [1 << 24, 0, tags::LOST].map(|it| b.constant(Type::B64, it));
         let is_large = b.compare(Compare::Less(Sign::Signed), least, wide);
         let has_no_tag = b.compare(Compare::Equal, right, zero);
-        let is_unknown = b.binary(And, is_large, has_no_tag);
+        let (is_unknown, base) = (b.binary(And, is_large, has_no_tag), b.input(Input::SharedBase));
+        let is_not_base = b.compare(Compare::NotEqual, wide, base);
+        let is_unknown = b.binary(And, is_unknown, is_not_base);
         b.select(is_unknown, lost, tag)
     }
 
