@@ -32,8 +32,8 @@ fn times(ratio: f64) -> String {
 pub fn draw<'a>(cases: impl Iterator<Item = (&'a str, f64)>) -> Result<String> {
     let mut rows: Vec<(String, Vec<(&str, f64)>)> = Vec::new();
     let (mut least, mut most) = (-1f64, 2f64);
-    // The C library is set against a budget, not a peer.
-    for case @ (name, ratio) in cases.filter(|(name, _)| !name.starts_with("c/")) {
+    // Python is set against Rust, or against an interpreter that would stretch the axis.
+    for case @ (name, ratio) in cases.filter(|(name, _)| !name.starts_with("python/")) {
         (least, most) = (least.min(ratio.log2().floor()), most.max(ratio.log2().ceil()));
         let label = row_of(name);
         match rows.iter_mut().find(|row| row.0 == label) {

@@ -30,6 +30,11 @@ pub fn register(suite: &mut Suite) {
     suite.overhead("c/upload 64 B", ALLOWANCE, upload);
     suite.overhead("c/fill 64 B", ALLOWANCE, fill);
     suite.overhead("c/launch with three buffers", ALLOWANCE, launch);
+    let (pieces, bytes) = (suite.draw(4, 100_000), suite.draw(8, 1 << 10));
+    let name = format!("c/each of drawn {pieces} copies of {bytes} B");
+    suite.overhead(name, ALLOWANCE, move |bench| {
+        copy_many(bench, bench.size(pieces * bytes) / bytes, bytes)
+    });
 }
 
 /// Work of so many calls from C, against that from Rust.
@@ -161,6 +166,40 @@ fn copy_box(bench: &Bench) -> Result<Outcome> {
     });
     let c = || c!(offhand_copy(both.c_stream, &c_from, &c_to));
     let outcome = race(bench, 1, c, || Ok(both.stream.copy(from, &mut to)?))?;
+    both.finish(outcome)
+}
+
+fn copy_many(bench: &Bench, pieces: usize, bytes: usize) -> Result<Outcome> {
+    let (both, total) = (Both::new(bench)?, pieces * bytes);
+    let (data, mut order) = (pattern(total), Vec::from_iter(0..pieces));
+    fastrand::Rng::with_seed(1).shuffle(&mut order);
+    let (from, mut to) = (both.stream.upload(&data)?, both.stream.zeros::<u8, 1>(total)?);
+    let new = || anyhow::Ok(get!(offhand_allocate(both.c_stream, 0, OFFHAND_U8, 1, &total)));
+    let (c_from, c_to) = (new()?, new()?);
+    c!(offhand_upload(both.c_stream, data.as_ptr().cast(), total, &c_from))?;
+    let piece = |index: usize| index * bytes..(index + 1) * bytes;
+    let cut = |whole: &offhand_view, index| {
+        anyhow::Ok(get!(offhand_view_slice(whole, 0, piece(index).start, piece(index).end)))
+    };
+    let sources = (0..pieces).map(|index| cut(&c_from, index)).collect::<Result<Vec<_>>>()?;
+    let destinations = order.iter().map(|&index| cut(&c_to, index)).collect::<Result<Vec<_>>>()?;
+
+    let c = || {
+        c!(offhand_copy_many(both.c_stream, sources.as_ptr(), destinations.as_ptr(), pieces))?;
+        c!(offhand_stream_synchronize(both.c_stream))
+    };
+    let rust = || {
+        let sources =
+            (0..pieces).map(|index| from.slice(piece(index))).collect::<Result<Vec<_>, _>>()?;
+        let destinations = to.slices_mut(Vec::from_iter(order.iter().copied().map(piece)))?;
+        both.stream.copy_many(sources.into_iter().zip(destinations))?;
+        Ok(both.stream.synchronize()?)
+    };
+    let outcome = race(bench, pieces, c, rust)?;
+    let mut ours = vec![0; total];
+    c!(offhand_download(both.c_stream, &c_to, ours.as_mut_ptr().cast(), total))?;
+    ensure!(both.stream.download(&to)? == ours, "the results differ");
+    [c_from, c_to].iter().try_for_each(|view| c!(offhand_free(view.buffer)))?;
     both.finish(outcome)
 }
 

@@ -14,6 +14,7 @@ pub(crate) struct Loan {
 }
 
 impl Loan {
+    #[cfg_attr(not(feature = "dlpack"), expect(dead_code, reason = "only imports are lent"))]
     pub fn new(owner: impl Send + Sync + 'static, storage: SharedStorage, span: Region) -> Self {
         Self { owner: Some(Box::new(owner)), storage, span }
     }
