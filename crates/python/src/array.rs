@@ -63,6 +63,10 @@ impl Array {
         // Only a GPU's driver can block here, and taking the GIL back from a busy thread is slow.
         let is_gpu = stream.dlpack_stream().is_some();
         let tensor = if is_gpu { object.py().detach(borrow) } else { borrow() }?;
+        if !is_gpu && tensor.device().id().backend != BackendKind::Host {
+            // The host has no stream to give, so nothing would follow a GPU library's work.
+            is_on_own_gpu(object, stream)?;
+        }
         Ok(Self::Theirs { tensor, is_mutable, _capsule: exported.unbind() })
     }
 
@@ -138,16 +142,21 @@ fn export<'py>(object: &Bound<'py, PyAny>, stream: &offhand::Stream) -> Result<B
 /// The `stream` argument of `__dlpack__`.
 fn stream_argument(object: &Bound<'_, PyAny>, stream: &offhand::Stream) -> Result<Option<i64>> {
     let Some(number) = stream.dlpack_stream() else { return Ok(None) };
+    Ok(is_on_own_gpu(object, stream)?.then_some(number))
+}
+
+/// False for an array in the host's memory. One on another GPU is refused.
+fn is_on_own_gpu(object: &Bound<'_, PyAny>, stream: &offhand::Stream) -> Result<bool> {
     let place = object.call_method0(intern!(object.py(), "__dlpack_device__"))?;
     let ((device_type, ordinal), here) = (place.extract::<(i32, u32)>()?, stream.device().id());
     let backend = match device_type {
         CUDA | CUDA_MANAGED => BackendKind::Cuda,
         ROCM => BackendKind::Rocm,
-        _ => return Ok(None),
+        _ => return Ok(false),
     };
     if backend != here.backend || ordinal != here.ordinal && device_type != CUDA_MANAGED {
         let message = format!("it is on {backend}:{ordinal}, not {here}; copy it over");
         return Err(Failure::new(ErrorKind::Inaccessible, message));
     }
-    Ok(Some(number))
+    Ok(true)
 }

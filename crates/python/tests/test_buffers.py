@@ -107,6 +107,8 @@ def test_an_array_on_another_device_is_refused(gpu, saxpy):
     on_host = offhand.device("host").compile("__global__ void k(float*) {}").kernel("k")
     with pytest.raises(offhand.Error, match=f"argument 0 of k .* on {gpu.id}"):
         on_host[1, 1](Foreign(there))
+    with pytest.raises(offhand.Error, match=f"the source: it is on {gpu.id}"):
+        offhand.device("host").upload(Foreign(there))
     for other in offhand.devices():
         if other.backend != "host" and other is not gpu:
             with pytest.raises(offhand.Error, match=f"argument 1 .* it is on {other.id}"):
