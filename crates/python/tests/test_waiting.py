@@ -107,3 +107,13 @@ def test_a_queued_failure_is_raised_once():
     out[0] = 1
     fail[1, 1, 0, stream](out)
     assert out[0] == 5
+
+
+def test_a_failure_does_not_stay_with_part_of_an_array():
+    host = offhand.device("host")
+    fail = host.compile("__global__ void k(int* out) { assert(*out); *out = 5; }").kernel("k")
+    out = np.arange(8, dtype=np.int32)
+    with pytest.raises(offhand.Error):
+        fail[1, 1](out)
+    fail[1, 1](out[2:4])
+    assert out[2] == 5

@@ -241,6 +241,16 @@ impl Storage {
         }
     }
 
+    /// Notes that a region is part of a new array, which owes nothing to work that has finished.
+    #[inline]
+    pub fn renew(&self, region: &Region) {
+        if self.busy.load(Ordering::Acquire) {
+            let mut tracker = self.tracker.lock();
+            tracker.forget_finished(region);
+            self.busy.store(!tracker.is_empty(), Ordering::Release);
+        }
+    }
+
     /// Refuses a region that work is known to have failed to write. It does not wait.
     pub fn check_readable(&self, region: &Region) -> Result<()> {
         self.tracker.lock().hazards(None, region, Mode::Read, &mut Default::default()).map(drop)

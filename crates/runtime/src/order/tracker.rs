@@ -198,6 +198,12 @@ impl Tracker {
         self.0.retain(|record| !replaces(record) && !record.is_spent());
     }
 
+    /// Forgets the finished work that meets a region, even if it failed and wrote more than that.
+    pub fn forget_finished(&mut self, region: &Region) {
+        let meets = |record: &Record| region.overlaps_parts(&record.span, record.steps());
+        self.0.retain(|record| !(record.is_spent() || record.point.is_reached() && meets(record)));
+    }
+
     /// Whether all unfinished work is known to be on `stream`, or with `None`, that there is none.
     #[inline]
     pub fn is_confined_to(&self, stream: Option<&Timeline>) -> bool {

@@ -65,10 +65,11 @@ impl Submitter<'_> {
         let is_stranger = tensor.storage.backing.is_none();
         let mode = if is_stranger { Mode::Write } else { Mode::Update };
         if let Some(used) = view.used(mode) {
+            if is_stranger {
+                used.storage.renew(&used.region);
+            }
             if !owner.is_host() {
                 self.submit(&[used], |_| Ok(()))?;
-            } else if is_stranger {
-                view.settle(mode, false)?;
             }
         }
         Ok(tensor)
