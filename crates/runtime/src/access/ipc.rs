@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
-use offhand_core::driver::{Block, IpcToken};
+use offhand_core::driver::{Block, Driver, IpcToken};
 use offhand_core::{BackendKind, DeviceId, MemoryKind, Origin, refuse};
 use parking_lot::Mutex;
 
@@ -234,14 +234,18 @@ fn open(
         *block
     };
     let close = move || {
-        let mut opened = OPENED.lock();
-        if let Entry::Occupied(mut entry) = opened.entry(key) {
-            entry.get_mut().1 -= 1;
-            if entry.get().1 == 0 {
-                let (block, _) = entry.remove();
-                // SAFETY: its last buffer is gone, and that buffer's work is done.
-                _ = device.with_stalling_driver(|driver| unsafe { driver.close(&block) });
-            }
+        let is_last = OPENED.lock().get_mut(&key).is_some_and(|(_, buffers)| {
+            *buffers -= 1;
+            *buffers == 0
+        });
+        // A hold may be waiting for a thread that opens a handle, so the wait for it has no lock.
+        let unmap = |driver: &dyn Driver| match OPENED.lock().entry(key) {
+            // SAFETY: its last buffer is gone, and that buffer's work is done.
+            Entry::Occupied(it) if it.get().1 == 0 => unsafe { driver.close(&it.remove().0) },
+            _ => Ok(()),
+        };
+        if is_last {
+            _ = device.with_stalling_driver(unmap);
         }
     };
     let offset = handle.offset_bytes as usize;
