@@ -1,4 +1,6 @@
 // Who owns a tensor at each step. The test against NumPy covers layouts.
+#include <time.h>
+
 #include "check.h"
 
 // The start of DLPack's versioned struct.
@@ -11,11 +13,33 @@ struct DLManagedTensorVersioned {
 };
 
 static void (*real_deleter)(struct DLManagedTensorVersioned *);
-static int deletions;
+static _Atomic int deletions;
 
 static void count_deletion(struct DLManagedTensorVersioned *tensor) {
     deletions++;
     real_deleter(tensor);
+}
+
+static int fill_with_fives(offhand_stream stream, void *view) {
+    return offhand_fill(stream, view, &(int){5});
+}
+
+static void a_graph_holds_an_import(offhand_stream stream) {
+    offhand_view own = new_ints(stream, 0, 2), imported;
+    struct DLManagedTensorVersioned *tensor;
+    offhand_graph graph;
+    int64_t consumer;
+    OK(offhand_dlpack_stream(stream, &consumer));
+    OK(offhand_dlpack_export(stream, &own, consumer, 0, &tensor));
+    real_deleter = tensor->deleter, tensor->deleter = count_deletion, deletions = 0;
+    OK(offhand_dlpack_import(stream, tensor, &imported));
+    OK(offhand_capture(stream, fill_with_fives, &imported, &graph));
+    OK(offhand_free_and_wait(imported.buffer));
+    OK(offhand_replay(stream, graph));
+    HOLDS(stream, own, 5, 5);
+    EXPECT(deletions == 0);
+    OK(offhand_graph_destroy(graph));
+    for (time_t start = time(NULL); deletions == 0;) EXPECT(time(NULL) - start < 60);
 }
 
 int main(void) {
@@ -58,4 +82,6 @@ int main(void) {
     OK(offhand_fill(other, &imported, &(int){4}));
     HOLDS(stream, imported, 4, 4);
     OK(offhand_free(imported.buffer));
+
+    a_graph_holds_an_import(stream);
 }

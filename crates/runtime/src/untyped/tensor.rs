@@ -10,6 +10,7 @@ use offhand_core::{MemoryKind, refuse};
 use super::{AnyView, Array, DataType, Element, Loan, MAX_RANK, Measure, data_type};
 use crate::memory::{self, Layout, SharedStorage};
 use crate::order::Mode;
+use crate::stream::keep_for_graph;
 use crate::{Device, Result, View, ViewMut};
 
 /// An array from [`allocate`](Self::allocate) or from another library. Its views work wherever a buffer's do.
@@ -113,7 +114,7 @@ impl Tensor {
     }
 
     /// Waits for the queued work on it, and calls the producer's deleter on this thread. If an
-    /// export of it is still alive, the deleter runs after that instead.
+    /// export or a graph still holds it, the deleter runs after that instead.
     ///
     /// Use it where a late deleter would be unsafe, such as before Python exits.
     pub fn close(mut self) -> Result<()> {
@@ -142,8 +143,10 @@ impl Tensor {
     }
 
     /// An array that lies within it. It may be written if `writable`, and if the tensor may.
+    /// In a capture, the graph holds an imported tensor's memory from then on.
     #[inline(always)]
     pub fn part<'a>(&'a self, array: Array<'a>, writable: bool) -> Result<AnyView<'a>> {
+        self.loan.iter().for_each(keep_for_graph);
         if array.is(&self.array()) {
             return Ok(self.lend(array, self.measure, self.whole, writable));
         }

@@ -8,6 +8,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use offhand_core::graph::{RawGraph, RepeatedCall};
@@ -36,6 +37,15 @@ pub(in crate::stream) fn with_current<R>(call: impl FnOnce(Option<&RefCell<Captu
     call(CURRENT.get().map(|capture| unsafe { capture.as_ref() }))
 }
 
+/// Has the graph of this thread's capture, if there is one, hold what keeps some memory alive.
+pub(crate) fn keep_for_graph(owner: &Arc<impl Send + Sync + 'static>) {
+    with_current(|capture| {
+        if let Some(capture) = capture {
+            capture.borrow_mut().recording.owners.insert(Arc::as_ptr(owner).addr(), owner.clone());
+        }
+    });
+}
+
 /// What outlives the capture. Allocations go by the address of their record.
 pub(super) struct Recording {
     pub touched: HashMap<usize, Touched>,
@@ -43,6 +53,7 @@ pub(super) struct Recording {
     pub awaited: Vec<Point>,
     #[expect(clippy::vec_box, reason = "the driver has their addresses")]
     pub calls: Vec<Box<RepeatedCall>>,
+    pub owners: HashMap<usize, Arc<dyn Send + Sync>>,
 }
 
 pub(crate) struct Capture {
@@ -278,6 +289,7 @@ impl Session {
                 arena: Arena::new(device),
                 awaited: Vec::new(),
                 calls: Vec::new(),
+                owners: HashMap::new(),
             },
             streams: HashMap::from([(stream.timeline().id, origin.clone())]),
             closed: vec![Closed::new(stream)],

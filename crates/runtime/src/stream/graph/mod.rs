@@ -46,13 +46,15 @@ struct Inner {
     arena: Arena,
     /// The events from outside that the capture waited for.
     awaited: Vec<Point>,
+    /// What keeps other libraries' memory alive.
+    _owners: Vec<Arc<dyn Send + Sync>>,
 }
 
 const OWN_BYTE: std::ops::Range<usize> = 0..1;
 
 impl Graph {
     fn new(raw: RawGraph, recording: Recording) -> Self {
-        let Recording { touched, mut arena, awaited, calls } = recording;
+        let Recording { touched, mut arena, awaited, calls, owners } = recording;
         let device = arena.device;
         // Modules have no entry. They stay loaded for as long as the driver has the graph.
         let storages = touched.values().map(|touched| &touched.storage);
@@ -68,7 +70,8 @@ impl Graph {
         };
         let own = Storage::stand_in(device, Box::new(destroy));
         own.tracker.lock().inherit(&std::mem::take(&mut arena.pending), OWN_BYTE);
-        Self(Arc::new(Inner { raw, own, touched: touched.into_values().collect(), arena, awaited }))
+        let (touched, _owners) = (touched.into_values().collect(), owners.into_values().collect());
+        Self(Arc::new(Inner { raw, own, touched, arena, awaited, _owners }))
     }
 
     /// The device that it runs on.
