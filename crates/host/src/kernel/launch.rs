@@ -49,6 +49,8 @@ pub(super) struct Blocks {
     next: AtomicU64,
     end: u64,
     failure: OnceLock<Error>,
+    /// The first block of a cooperative grid to end.
+    pub first_ended: OnceLock<u64>,
 }
 
 impl Blocks {
@@ -69,7 +71,8 @@ impl Blocks {
         cores: usize,
         work: impl Fn(&Self) -> Result<()> + Sync,
     ) -> Result<()> {
-        let blocks = Self { next: range.start.into(), end: range.end, failure: OnceLock::new() };
+        let (failure, first_ended) = Default::default();
+        let blocks = Self { next: range.start.into(), end: range.end, failure, first_ended };
         cpu::share(cores.min((range.end - range.start) as usize) - 1, &|| {
             if let Err(error) = work(&blocks) {
                 blocks.next.store(blocks.end, Relaxed);

@@ -15,3 +15,10 @@ __global__ void rotate(unsigned* values, int steps) {
 __global__ void ask(unsigned* answer) {
     if (blockIdx.x == 0) *answer = cg::this_grid().is_valid();
 }
+
+__global__ void leave(unsigned block, int steps) {
+    for (int step = 0; step <= steps; ++step) {
+        if (blockIdx.x == block && step == steps) return;
+        cg::this_grid().sync();
+    }
+}

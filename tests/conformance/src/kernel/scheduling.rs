@@ -81,6 +81,19 @@ cases! {
         }
     }
 
+    fn on_the_cpu_a_block_that_misses_a_grid_barrier_fails_the_launch(device) {
+        if device.id().backend != BackendKind::Host || !runs_ptx(device)? {
+            return Err(Skip("a GPU hangs, and the plain form has no cooperative grids").into());
+        }
+        let kernel = device.compile(include_str!("grid.cu"))?.kernel("leave")?;
+        for (block, steps) in [(0u32, 0), (8, 0), (4, 1), (0, 2)] {
+            let stream = device.stream()?;
+            unsafe { stream.launch(&kernel, Launch::new(9, 64).cooperative(), (block, steps))? };
+            let text = refused(stream.synchronize(), ErrorKind::KernelFailed);
+            assert!(text.contains(&format!("block [{block}, 0, 0] has ended")), "{text}");
+        }
+    }
+
     fn a_graph_replays_a_cooperative_launch_except_on_amd(device) {
         let stream = device.stream()?;
         if device.id().backend == BackendKind::Rocm {

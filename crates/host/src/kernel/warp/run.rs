@@ -4,11 +4,11 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use libloading::os::unix::Library;
-use offhand_core::{Error, ErrorKind, Result};
+use offhand_core::{Error, ErrorKind, Result, refuse};
 use offhand_runtime::cpu;
 use offhand_warp::abi::{self, Status};
 use offhand_warp::checking::Sites;
@@ -124,10 +124,14 @@ impl Code {
             for _ in 0..held {
                 let Some(mut turn) = resident.pop_front() else { break };
                 // SAFETY: the caller's promise.
-                match unsafe { self.advance(grid, &mut turn) }? {
-                    true => turn.end(),
-                    false => resident.push_back(turn),
+                if !unsafe { self.advance(grid, &mut turn) }? {
+                    resident.push_back(turn);
+                    continue;
                 }
+                if workspace.is_some() {
+                    _ = blocks.first_ended.set(turn.blocks.end - 1);
+                }
+                turn.end();
             }
             if resident.len() < held {
                 continue;
@@ -140,7 +144,10 @@ impl Code {
             }
             match resident.len() {
                 0 => break,
-                now if now == held => std::thread::yield_now(),
+                now if now == held => {
+                    workspace.map_or(Ok(()), |words| check_meeting(grid, blocks, words))?;
+                    std::thread::yield_now();
+                }
                 _ => {}
             }
         }
@@ -199,6 +206,18 @@ impl Code {
             }
         }
     }
+}
+
+/// Refuses a `grid.sync()` that waits for a block that has ended. The second word counts the blocks
+/// that have come below its top bit, and was 0 there when that block last went on.
+fn check_meeting(grid: &Grid, blocks: &Blocks, words: &AtomicU64) -> Result<()> {
+    let Some(&ended) = blocks.first_ended.get() else { return Ok(()) };
+    let [.., a, b, c, d] = words.load(Ordering::Acquire).to_ne_bytes();
+    if u32::from_ne_bytes([a, b, c, d]) << 1 != 0 {
+        let block = position(ended, grid.size);
+        refuse!(KernelFailed, "threads are stuck in grid.sync(), since block {block:?} has ended");
+    }
+    Ok(())
 }
 
 impl Turn {
