@@ -34,6 +34,8 @@ static void many_copies_are_all_made_or_none(void) {
     offhand_view from[] = {slice(pages, 0, 0, 2), offhand_view_of(host, OFFHAND_I32, 2)};
     offhand_view to[] = {slice(pages, 0, 4, 6), slice(pages, 0, 3, 5)};
     FAILS(offhand_copy_many(stream, from, to, 2), OVERLAP, "");
+    to[1] = slice(pages, 0, 1, 3);
+    FAILS(offhand_copy_many(stream, from, to, 2), OVERLAP, "");
     to[1] = slice(pages, 0, 2, 3);
     FAILS(offhand_copy_many(stream, from, to, 2), SHAPE_MISMATCH, "pair 1");
     FAILS(offhand_copy_many(stream, NULL, to, 2), INVALID_ARGUMENT, "sources");
@@ -42,6 +44,13 @@ static void many_copies_are_all_made_or_none(void) {
     to[1] = slice(pages, 0, 2, 4);
     OK(offhand_copy_many(stream, from, to, 2));
     HOLDS(stream, pages, 1, 2, 8, 9, 1, 2);
+
+    // Columns interleave, and share no element.
+    from[0] = slice(pages, 0, 0, 2), to[0] = slice(pages, 0, 1, 3);
+    from[0].pitches[0] = to[0].pitches[0] = 4 * sizeof(int);
+    from[1] = slice(pages, 0, 3, 4), to[1] = slice(pages, 0, 2, 3);
+    OK(offhand_copy_many(stream, from, to, 2));
+    HOLDS(stream, pages, 1, 1, 9, 9, 1, 1);
     OK(offhand_free(pages.buffer));
 }
 

@@ -30,7 +30,7 @@ impl AnyView<'_> {
             })
     }
 
-    fn span(&self) -> Range<usize> {
+    pub(super) fn span(&self) -> Range<usize> {
         self.operand.address..self.operand.address + self.reach_bytes
     }
 }

@@ -1,6 +1,8 @@
 //! Allocation, copies and fills, on the same paths as those of typed views.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use offhand_core::{Error, refuse};
 
 use super::{AnyView, DataType, MAX_RANK, Measure, Tensor, check_rank};
@@ -97,9 +99,10 @@ impl AnyView<'_> {
                 })?;
             }
             // No borrow keeps one pair's destination from another pair's elements.
-            let aliased =
-                |(from, to): &(Self, Self)| (from.operand, Operand { aliased: true, ..to.operand });
-            submitter.copy_many_operands(|| pairs.iter().map(aliased))
+            let aliased = spans_meet(pairs);
+            let operands =
+                |(from, to): &(Self, Self)| (from.operand, Operand { aliased, ..to.operand });
+            submitter.copy_many_operands(|| pairs.iter().map(operands))
         })
     }
 
@@ -139,4 +142,19 @@ impl AnyView<'_> {
             submitter.fill_operand(&self.operand, value)
         })
     }
+}
+
+/// Whether any destination's span meets that of another view. If none does, as is usual, the far
+/// slower comparison of their elements is not needed.
+fn spans_meet(pairs: &[(AnyView<'_>, AnyView<'_>)]) -> bool {
+    let pairs = || pairs.iter().filter(|(_, to)| to.reach_bytes != 0);
+    let mut written: Vec<_> = pairs().map(|(_, to)| to.span()).collect();
+    written.sort_unstable_by_key(|span| span.start);
+    let (Some(first), Some(last)) = (written.first(), written.last()) else { return false };
+    let is_written = |read: Range<usize>| {
+        let next = || &written[written.partition_point(|span| span.end <= read.start)];
+        read.start < last.end && read.end > first.start && next().start < read.end
+    };
+    !written.is_sorted_by(|a, b| a.end <= b.start)
+        || pairs().any(|(from, _)| is_written(from.span()))
 }
