@@ -1,6 +1,7 @@
 //! CUDA kernels on the CPU, beside OpenCL, OpenMP, NumPy and each other.
 #![allow(unsafe_code)]
 
+mod checking;
 mod inference;
 mod launch;
 mod loops;
@@ -24,4 +25,5 @@ pub fn register(suite: &mut Suite) {
     inference::register(suite);
     launch::register(suite);
     start::register(suite);
+    checking::register(suite);
 }

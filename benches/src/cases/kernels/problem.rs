@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use anyhow::{Result, ensure};
 use offhand::bytemuck::{cast_slice, pod_read_unaligned};
-use offhand::{Args, Buffer, Launch, Pod, Stream, Untyped};
+use offhand::{Args, Buffer, Device, Launch, Pod, Stream, Untyped};
 
 use crate::peers::opencl::{OpenCl, Runtime};
 use crate::peers::openmp;
@@ -101,7 +101,6 @@ impl Problem {
 
 /// A problem's data on the CPU device. All contenders work on these same pages, in turns.
 pub struct Loaded<'a> {
-    bench: &'a Bench,
     solved: &'a Solved,
     stream: Stream,
     inputs: Vec<Buffer<u8>>,
@@ -126,11 +125,15 @@ impl Solved {
     }
 
     pub fn load<'a>(&'a self, bench: &'a Bench) -> Result<Loaded<'a>> {
-        let stream = bench.host.stream()?;
+        self.load_on(&bench.host)
+    }
+
+    pub fn load_on(&self, device: &Device) -> Result<Loaded<'_>> {
+        let stream = device.stream()?;
         let inputs = self.problem.inputs.iter().map(|data| stream.upload(data));
         let inputs = inputs.collect::<Result<_, _>>()?;
         let output = stream.zeros::<u8, 1>(self.output_bytes)?.into();
-        Ok(Loaded { bench, solved: self, stream, inputs, output })
+        Ok(Loaded { solved: self, stream, inputs, output })
     }
 
     /// Races a kernel against the one of the same name on every OpenCL device.
@@ -164,7 +167,7 @@ impl Loaded<'_> {
 
     pub fn offhand(&self, source: &str, name: &str) -> Result<impl Work + use<'_>> {
         let Problem { sizes, grid, block, .. } = &self.solved.problem;
-        let kernel = self.bench.host.compile(source)?.kernel(name)?;
+        let kernel = self.stream.device().compile(source)?.kernel(name)?;
         let launch = Launch::new(grid.map(|n| n as u32), block.map(|n| n as u32));
         self.checked(SelfTimed(move |count| {
             let mut output = self.output.borrow_mut();

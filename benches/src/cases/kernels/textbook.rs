@@ -11,7 +11,7 @@ use crate::suite::{Bench, Suite};
 
 pub const CUDA: &str = include_str!("textbook.cu");
 const OPENCL: &str = include_str!("textbook.cl");
-const NAMES: [&str; 7] =
+pub const NAMES: [&str; 7] =
     ["saxpy", "grid_stride", "stencil", "reduction", "transpose", "product", "softmax"];
 /// The inner dimension of the product, as in the sources.
 const DEPTH: usize = 64;

@@ -22,8 +22,12 @@ const EXACT: [f64; 2] = [0.0; 2];
 /// A kernel's name, and what makes its problem.
 type Named = (&'static str, fn() -> Solved);
 
+pub fn all() -> impl Iterator<Item = Named> {
+    [arithmetic::ALL, blocks::ALL, memory::ALL].into_iter().flatten().copied()
+}
+
 pub fn register(suite: &mut Suite) {
-    for &(name, problem) in [arithmetic::ALL, blocks::ALL, memory::ALL].into_iter().flatten() {
+    for (name, problem) in all() {
         suite.case(format!("kernel/{name}"), LEAST, move |bench| {
             problem().against_opencl(bench, [SOURCE; 2], name)
         });
