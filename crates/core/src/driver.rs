@@ -131,6 +131,8 @@ pub struct Declared {
     pub kernel: String,
     /// Each view that was passed or declared, and is not empty.
     pub views: Vec<DeclaredView>,
+    /// For each parameter, the size of what it points to, if that is known.
+    pub element_bytes: Vec<Option<usize>>,
 }
 
 /// One view of a [`Declared`].

@@ -60,6 +60,8 @@ pub struct Context {
     pub state: *mut u8,
     /// Serves the thread of a rank in `next_block`. Arguments that a service lacks are 0.
     pub service: unsafe extern "C" fn(*mut Context, Service, rank: u32, &[u64; 4]) -> u64,
+    /// For a checked kernel, a bit for each shared variable that is all written.
+    pub written: u64,
     /// What a [checked](crate::checking) kernel calls at a site, for some lanes of a warp. It passes
     /// a bit for each slot that has a value for every lane, and not one for all.
     pub probe: unsafe extern "C" fn(

@@ -106,8 +106,13 @@ impl Teller<'_> {
     /// What a spot is in, and its address there.
     fn object(&self, spot: &Spot) -> (Option<Object<'_>>, usize) {
         let span = 0..spot.bytes as usize;
-        let variable =
-            |role, index| Object::of_variable(role, self.sites.symbol(index), span.clone());
+        let variable = |role, index| {
+            let symbol = self.sites.symbol(index);
+            let mut object = Object::of_variable(role, symbol, span.clone())?;
+            object.element_bytes =
+                self.origin.listing.elements(symbol).and_then(|it| span.len().checked_div(it));
+            Some(object)
+        };
         let object = match spot.holder {
             Holder::Grant(index) => {
                 self.scene.views.get(index).map(|view| self.scene.of_view(view))
@@ -218,6 +223,12 @@ impl Teller<'_> {
             Fault::BarrierSkipped => {
                 (ReportKind::Barrier, format!("{first} waits at a barrier that {last} goes around"))
             }
+            Fault::Spins => (
+                ReportKind::Failure,
+                format!(
+                    "{first} spins for ever; a flag that is neither volatile nor atomic is read only once"
+                ),
+            ),
             Fault::Stuck { why, is_of_warp: true } => (ReportKind::Mask, why.clone()),
             Fault::Stuck { why, .. } => (ReportKind::Barrier, why.clone()),
         };

@@ -47,6 +47,12 @@ impl CheckedLaunch {
         let pointer =
             |&at: &u32| Some(usize::from_ne_bytes(*self.arguments[at as usize..].first_chunk()?));
         let arguments = self.offsets.iter().map(pointer).collect();
-        Scene { views: &self.declared.views, variables, arguments, names: Vec::new() }
+        Scene {
+            views: &self.declared.views,
+            variables,
+            arguments,
+            names: Vec::new(),
+            element_bytes: &self.declared.element_bytes,
+        }
     }
 }

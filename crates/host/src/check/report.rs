@@ -19,6 +19,7 @@ pub struct Scene<'a> {
     pub arguments: Vec<Option<usize>>,
     /// The names of the parameters, as far as they are known.
     pub names: Vec<Option<&'a str>>,
+    pub element_bytes: &'a [Option<usize>],
 }
 
 /// A view or a variable.
@@ -30,13 +31,23 @@ pub struct Object<'a> {
     space: &'static str,
     pub span: Range<usize>,
     view: Option<&'a DeclaredView>,
+    /// The size of its elements, if its declaration is known.
+    pub element_bytes: Option<usize>,
 }
 
 impl Object<'_> {
     fn new(title: &str, name: &str, space: &'static str, span: Range<usize>) -> Self {
         let (title, name) =
             (format!("{title} {name}").trim_end().into(), Some(name).filter(|it| !it.is_empty()));
-        Self { title, name: name.map(String::from), argument: None, space, span, view: None }
+        Self {
+            title,
+            name: name.map(String::from),
+            argument: None,
+            space,
+            span,
+            view: None,
+            element_bytes: None,
+        }
     }
 
     pub fn of_variable(role: Role, symbol: &str, span: Range<usize>) -> Option<Self> {
@@ -73,7 +84,8 @@ impl Object<'_> {
             name: self.name.clone(),
             argument: self.argument,
             space: self.space,
-            index: offset_bytes.div_euclid(element_bytes.max(1) as i64),
+            index: offset_bytes
+                .div_euclid(self.element_bytes.unwrap_or(element_bytes).max(1) as i64),
             offset_bytes,
             size_bytes: self.span.len() as u64,
         }
@@ -115,7 +127,8 @@ impl<'a> Scene<'a> {
         let argument = self.arguments.iter().position(|&value| value == Some(span.start));
         let name = argument.and_then(|index| *self.names.get(index)?).map(String::from);
         let title = argument.map_or("a declared view".into(), |index| format!("argument {index}"));
-        Object { title, name, argument, space: "global", span, view: Some(view) }
+        let element_bytes = argument.and_then(|index| *self.element_bytes.get(index)?);
+        Object { title, name, argument, space: "global", span, view: Some(view), element_bytes }
     }
 
     fn objects(&self) -> impl Iterator<Item = Object<'_>> {
@@ -179,7 +192,10 @@ fn stranger(address: usize) -> Option<(usize, u64)> {
 
 /// A variable's own name, without its scope.
 fn plain(symbol: &str) -> String {
-    let Some(name) = cpp_demangle::Symbol::new(symbol).ok().and_then(|s| s.demangle().ok()) else {
+    let demangle = |symbol: &str| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
+    // LLVM may add a number to a symbol.
+    let bare = || symbol.trim_end_matches(|it: char| it.is_ascii_digit()).trim_end_matches("_$_");
+    let Some(name) = demangle(symbol).or_else(|| demangle(bare())) else {
         return symbol.to_owned();
     };
     name.rsplit("::").next().unwrap_or(&name).to_owned()

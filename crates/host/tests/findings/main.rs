@@ -19,7 +19,8 @@ const FILES: [(&str, &str); 4] = [
     ("values", include_str!("values.cu")),
     ("waits", include_str!("waits.cu")),
 ];
-const KINDS: [&str; 6] = ["race", "unwritten", "out-of-bounds", "misaligned", "mask", "barrier"];
+const KINDS: [&str; 7] =
+    ["race", "unwritten", "out-of-bounds", "misaligned", "mask", "barrier", "failure"];
 const START: &str = "__global__ void ";
 const PRELUDE: &str = "#define PARAMETERS const int* x, int* y, int* fresh, int four\n\
     #define T int(threadIdx.x)\n#define I int(blockIdx.x * 64 + threadIdx.x)\n#line 1\n";

@@ -25,6 +25,24 @@ __global__ void a_write_follows_a_read_by_luck(PARAMETERS) {
   tile[T] = x[I];  // race
 }
 
+__global__ void a_loop_lacks_its_second_barrier(PARAMETERS) {
+  __shared__ int tile[64];
+  for (int step = 0; step < four; ++step) {
+    tile[T] = x[T + step];  // race
+    __syncthreads();
+    y[I] += tile[T | 32];  // race
+  }
+}
+
+__global__ void a_pointer_may_be_to_either_array(PARAMETERS) {
+  __shared__ int first[64], second[64];
+  first[T] = second[T] = x[T];
+  __syncthreads();
+  y[I] = first[T | 32];  // race
+  (four ? first : second)[T] = 7;  // race
+  y[I + 512] = second[T];
+}
+
 __global__ void lanes_need_a_warp_barrier(PARAMETERS) {
   __shared__ int tile[64];
   tile[T] = T;  // race
@@ -101,4 +119,14 @@ __global__ void between_two_uses_of_a_named_barrier(PARAMETERS) {
   tile[T] = x[I];  // race
   if (T >= 32) y[I] = tile[T - 32];  // race
   asm volatile("bar.sync 1, 64;" ::: "memory");
+}
+
+__global__ void warps_are_not_in_step_through_volatile(PARAMETERS) {
+  __shared__ volatile int sums[64];
+  sums[T] = x[I];  // race
+  if (T < 32) y[I] = sums[T + 32] + sums[T ^ 1];  // race
+}
+
+__global__ void a_volatile_sum_is_not_atomic(PARAMETERS) {
+  *(volatile int*)y += 1;  // race
 }

@@ -183,12 +183,12 @@ fn a_named_barrier_orders_only_the_warps_that_come() -> Outcome {
 }
 
 fn variables_and_the_heap_have_races_too() -> Outcome {
-    let source = "__device__ int totals[4];
+    let source = "__device__ int2 totals[2][2];
         __global__ void clash() {
           __shared__ int* block;
           if (threadIdx.x == 0) block = (int*)malloc(8);
           __syncthreads();
-          totals[2] = threadIdx.x;
+          totals[1][0].y = threadIdx.x;
           block[1] = threadIdx.x;
         }";
     let reports = run(&DEVICE.compile(source)?.kernel("clash")?, Launch::new(1, 2), ())?;

@@ -83,6 +83,20 @@ __global__ void past_a_local_array(PARAMETERS) {
   y[I] = first[T % 4] + second[T % 4];
 }
 
+__global__ void past_an_array_that_fits_in_registers(PARAMETERS) {
+  int own[4], sum = 0;
+  for (int i = 0; i <= 4; ++i) own[i] = x[i];  // out-of-bounds
+  for (int* each = own; each < &own[4]; ++each) sum += *each;
+  y[I] = sum;
+}
+
+__global__ void past_a_shared_array_that_is_only_read(PARAMETERS) {
+  __shared__ int first[64], second[64];
+  first[T] = second[T] = x[T];
+  __syncthreads();
+  y[I] = first[T + 1] + second[63 - T];  // out-of-bounds
+}
+
 __global__ void one_word_of_a_skewed_vector(PARAMETERS) {
   int4 all = *(const int4*)(x + 1);  // misaligned
   y[I] = all.x + all.w;

@@ -65,3 +65,7 @@ __global__ void lanes_meet_from_two_arms(PARAMETERS) {
     y[I + 512] = tile[T + 1] + 1;
   }
 }
+
+__global__ void a_plain_flag_is_read_once(PARAMETERS) {
+  while (x[0] != 1) {}  // failure
+}

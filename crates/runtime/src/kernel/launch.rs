@@ -69,7 +69,7 @@ impl Submitter<'_> {
         }
         kernel.opt_in(shared_bytes)?;
         kernel.prepare(block).map_err(named)?;
-        let declared = device.is_checking.then(|| declare(&kernel.name, &packer.uses));
+        let declared = device.is_checking.then(|| declare(kernel, &packer.uses));
         kernel.unit.declare(&mut packer.uses);
         let (function, arguments, offsets) = (function.raw, &*packer.bytes, &*kernel.offsets);
         self.submit(&packer.uses, |feed| {
@@ -151,11 +151,16 @@ impl Details {
 }
 
 #[cold]
-fn declare(kernel: &str, uses: &[Use<'_>]) -> Declared {
+fn declare(kernel: &Details, uses: &[Use<'_>]) -> Declared {
     let view = |used: &Use<'_>| DeclaredView {
         region: used.region.clone(),
         writable: used.mode.writes(),
         buffer: crate::pointer_info(used.region.span.start as *const u8),
     };
-    Declared { kernel: kernel.to_owned(), views: uses.iter().map(view).collect() }
+    let element_bytes = kernel.parameters.iter().map(|it| it.element.bytes()).collect();
+    Declared {
+        kernel: kernel.name.to_string(),
+        views: uses.iter().map(view).collect(),
+        element_bytes,
+    }
 }

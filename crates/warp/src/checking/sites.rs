@@ -12,6 +12,8 @@ pub struct Sites {
     pub(crate) sites: Vec<Site>,
     /// Their indices are the numbers in their tags.
     pub(crate) areas: Vec<Area>,
+    /// How many of those are global, which come first.
+    pub(crate) globals: usize,
     pub(crate) parameters: u32,
     pub(crate) local_bytes: u32,
     pub(crate) dynamic_offset: u32,
@@ -94,12 +96,14 @@ pub enum Event {
     Spoil(Access),
     /// Comes after a read that may have seen a release: the [`slot`]s.
     Acquire(Access),
-    /// Comes before an access that the lowering of a barrier makes for itself.
+    /// Starts a block, or comes before an access that the lowering of a barrier makes for itself.
     Internal,
     /// `(cause)`. A value with unwritten bits decides a branch, or the address of the next access.
     Use {
         is_address: bool,
     },
+    /// Comes in a loop that has come round with nothing changed, and so can never end.
+    Spin,
     Fence(Scope),
     /// Comes before a barrier of the whole block.
     Barrier,
@@ -146,6 +150,10 @@ pub struct Access {
     pub replaces: bool,
     /// Whether it may take in more than the element that it is meant for, as a compare-and-swap does.
     pub is_loose: bool,
+    /// Whether it is known not to race.
+    pub is_quiet: bool,
+    /// Whether it counts on the lanes of its warp being in step.
+    pub is_in_step: bool,
     pub releases: Option<Scope>,
     /// Its number among the stores that no wait can follow, if it is the first of a run of them.
     pub tail: Option<u32>,
@@ -196,6 +204,19 @@ impl Sites {
     /// Whether the blocks must take turns on one core, for every race to show.
     pub fn needs_one_core(&self) -> bool {
         self.has_arrivals
+    }
+
+    #[inline]
+    pub(crate) fn is_shared(&self, area: usize) -> bool {
+        self.areas
+            .get(area)
+            .is_some_and(|it| matches!(it.kind, AreaKind::Shared | AreaKind::Dynamic))
+    }
+
+    /// A shared area's bit in [`Context::written`](crate::abi::Context::written), or 0.
+    #[inline]
+    pub(crate) fn bit_of(&self, area: usize) -> u64 {
+        1u64.unbounded_shl((area - self.globals) as u32)
     }
 
     pub(crate) fn add(&mut self, place: u32, event: Event) -> u32 {

@@ -141,6 +141,7 @@ impl Emitter<'_> {
             Op::Fence => return self.w.line("fence seq_cst"),
             Op::Pause => return self.w.line("fence syncscope(\"singlethread\") seq_cst"),
             Op::Barrier | Op::Exchange(_) => return self.pass(inst),
+            Op::Written => self.written(),
             Op::ActiveMask => self.mask.clone(),
             Op::Permute => self.permute(inst),
             Op::Fold(op) => self.fold(inst, op),

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::writer::{Memory, POINTER, Variable, int, number};
+use super::writer::{Memory, POINTER, Term, Variable, int, number};
 use crate::abi::{Answer, Context, Slots, Status};
 use crate::ir::{Inst, Op};
 
@@ -64,6 +64,11 @@ impl Emitter<'_> {
             let term = self.w.get(variable);
             self.define(*result, term);
         }
+    }
+
+    pub(super) fn written(&mut self) -> Term {
+        let place = self.w.offset_by(&self.frame.context, offset_of!(Context, written));
+        self.w.load(int(64), &place, Memory::State)
     }
 
     /// An access by the lanes that its probe has not refused. If that is none, it gives zeros.

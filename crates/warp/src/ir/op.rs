@@ -94,6 +94,8 @@ pub enum Op {
     // Only passes write the rest.
     /// `(predicate, arguments...)`. Calls the monitor with this site, for the lanes where it holds.
     Probe(u32),
+    /// The `B64` that is in [`Context::written`](crate::abi::Context::written) now.
+    Written,
     /// `(bases...)`. The lanes are cut into one equal segment for each uniform base. Each has its
     /// segment's base, plus its own number in this pattern of the function.
     Spread(u32),

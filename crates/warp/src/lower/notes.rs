@@ -1,6 +1,6 @@
 //! For checking mode: says which instruction each effect belongs to, and which variable each address.
 //!
-//! Three pragmas mark the next instruction. Each is valid PTX that changes nothing.
+//! Our pragmas mark the next instruction. They change nothing outside checking mode.
 //!
 //! | Pragma | Instruction | Says |
 //! | --- | --- | --- |
@@ -29,9 +29,11 @@ pub fn start(module: &Module, variables: &Variables, kernel: &str, dynamic_offse
         })
     });
     let kernel = module.kernel(kernel).expect("it has been reached");
+    let areas = Vec::from_iter(areas);
     Sites {
+        globals: areas.len(),
         places: vec![Place { ptx_line: kernel.line, ..Place::default() }],
-        areas: areas.collect(),
+        areas,
         parameters: kernel.parameters.len() as u32,
         dynamic_offset,
         ..Sites::default()

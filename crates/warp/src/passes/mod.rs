@@ -18,6 +18,7 @@ mod threads;
 
 pub use groups::{Groups, WARP};
 use offhand_core::Result;
+pub use polls::polls;
 
 use crate::Target;
 use crate::analysis::Flow;

@@ -32,7 +32,8 @@ pub fn insert(function: &mut Function, flow: &Flow) -> Result<()> {
     if has_changed { ssa::construct(function, flow) } else { Ok(()) }
 }
 
-fn polls(function: &Function, each: Loop, effort: &mut Effort) -> Result<bool> {
+/// Whether a loop may be waiting for another thread.
+pub fn polls(function: &Function, each: Loop, effort: &mut Effort) -> Result<bool> {
     let blocks = || each.blocks().map(|block| &function[block]);
     let mut foreign = std::collections::HashSet::new();
     // Once such a value is stored, any load may bring it back. A fence makes plain loads repeat.

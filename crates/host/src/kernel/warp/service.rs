@@ -49,6 +49,7 @@ impl Core {
             shared,
             state,
             service,
+            written: 0,
             probe,
         };
         Self {

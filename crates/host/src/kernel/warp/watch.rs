@@ -87,6 +87,7 @@ impl Watcher {
     pub(super) fn attach(&mut self, core: &mut Core) {
         let (arguments, offsets) = self.watch.monitor.arguments();
         (core.context.arguments, core.context.offsets) = (arguments.as_ptr(), offsets.as_ptr());
+        core.context.written = self.block.written();
         core.watcher = self;
     }
 
@@ -150,6 +151,9 @@ pub(super) unsafe extern "C" fn probe(
         if watcher.index != Some((*context).next_block) && !watcher.start_block(&*context) {
             return Answer::STOP;
         }
-        watcher.block.probe(&watcher.watch.monitor, [site, warp, lanes, varying], slots)
+        let answer =
+            watcher.block.probe(&watcher.watch.monitor, (site, warp), (lanes, varying), slots);
+        (*context).written = watcher.block.written();
+        answer
     }
 }

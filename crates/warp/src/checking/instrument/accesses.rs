@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Instrumenter, Taint};
 use crate::analysis::Flow;
-use crate::checking::sites::{Access, Event, Kind, Role};
+use crate::checking::sites::{Access, Area, AreaKind, Event, Kind, Role};
 use crate::checking::tags::{COPIED, Extra};
 use crate::ir::*;
 
@@ -36,7 +36,13 @@ pub fn strengthen_peeks(function: &mut Function, flow: &Flow) {
 
 impl Instrumenter<'_> {
     fn describe(&mut self, inst: &Inst) -> Access {
+        let is_volatile = |space| matches!(inst.op, Op::Load(own, Order::Volatile) | Op::Store(own, Order::Volatile) if own == space);
+        let is_in_step = self.weak.are_shared && is_volatile(Space::Shared);
+        let is_weak =
+            is_in_step || is_volatile(Space::Generic) && self.weak.updated.contains(&inst.args[0]);
         let (space, kind) = match inst.op {
+            Op::Load(space, _) if is_weak => (space, Kind::Read),
+            Op::Store(space, _) if is_weak => (space, Kind::Write),
             Op::Load(space, Order::Plain) => (space, Kind::Read),
             Op::Load(space, _) => (space, Kind::StrongRead),
             Op::Store(space, Order::Plain) => (space, Kind::Write),
@@ -45,15 +51,21 @@ impl Instrumenter<'_> {
             op => unreachable!("{op:?} is no access"),
         };
         let elements = if kind.is_store() { &inst.args[1..] } else { &inst.results[..] };
+        let is_quiet = self.quiet_area(inst).is_some();
         let is_exact = self.sites.places[self.place as usize].is_exact;
-        let is_tail =
-            kind.writes() && space != Space::Local && is_exact && std::mem::take(&mut self.is_tail);
+        let is_tail = kind.writes()
+            && space != Space::Local
+            && is_exact
+            && !is_quiet
+            && std::mem::take(&mut self.is_tail);
         let (element_bytes, count) = (self.b.type_of(elements[0]).bytes(), elements.len() as u32);
         let alignment = match (self.role(), element_bytes * count) {
             (&Role::Aligned(stated @ (8 | 16)), bytes @ 4..) => bytes.max(stated.into()),
             (_, bytes) => bytes,
         };
         Access {
+            is_quiet,
+            is_in_step,
             alignment,
             space,
             kind,
@@ -91,7 +103,10 @@ impl Instrumenter<'_> {
         let stored = if access.kind.is_store() { operands } else { &[] };
         let kinds =
             Vec::from_iter(inst.results.iter().flat_map(|it| [Type::B32, self.b.type_of(*it)]));
-        let when = self.is_not_free(&access, address);
+        let when = match self.quiet_area(&inst) {
+            Some(area) => Some(self.is_not_written_area(&access, address, area)),
+            None => self.is_not_free(&access, address),
+        };
         let found = self.probe(Event::Access(access), when, &[&slots, stored].concat(), &kinds);
         for (result, pair) in inst.results.iter().zip(found.chunks(2)) {
             self.taints[result.index()] = Some(Taint::partly(pair[0], pair[1]));
@@ -136,24 +151,51 @@ impl Instrumenter<'_> {
         }
     }
 
+    fn quiet_area(&self, inst: &Inst) -> Option<usize> {
+        self.quiet.get(inst.results.first()?).map(|area| *area as usize)
+    }
+
+    /// Whether an access is misaligned, or its offset leaves it no room in so many bytes.
+    fn is_astray(&mut self, access: &Access, [address, offset, bytes]: [Value; 3]) -> Value {
+        let (b, spare) = (&mut self.b, u64::from(access.bytes()) - 1);
+        let enough = b.binary_with(Binary::Max(Sign::Unsigned), bytes, spare);
+        let limit = b.binary_with(Binary::Sub, enough, spare);
+        let is_outside = b.compare(Compare::LessOrEqual(Sign::Unsigned), limit, offset);
+        let skew = b.binary_with(Binary::And, address, u64::from(access.alignment) - 1);
+        let is_skewed = self.is_set(skew);
+        self.b.binary(Binary::Or, is_outside, is_skewed)
+    }
+
+    /// An access that cannot race needs no other test, within an area that is all written.
+    fn is_not_written_area(&mut self, access: &Access, address: Value, area: usize) -> Value {
+        let (bit, Area { kind, span, .. }) = (self.sites.bit_of(area), &self.sites.areas[area]);
+        let bytes = match kind {
+            AreaKind::Dynamic => self.b.input(Input::DynamicSharedBytes),
+            _ => self.b.constant(Type::B32, span.end - span.start),
+        };
+        let (offset, all) = (
+            self.b.binary_with(Binary::Sub, address, span.start),
+            self.b.op(Op::Written, &[], Type::B64),
+        );
+        let own = self.b.binary_with(Binary::And, all, bit);
+        let (is_written, none) = (self.is_set(own), self.b.constant(Type::B32, 0));
+        let bytes = self.b.select(is_written, bytes, none);
+        self.is_astray(access, [address, offset, bytes])
+    }
+
     /// Most loads are of an argument that is all written and that nothing writes. For those, this is
     /// the only test.
     fn is_not_free(&mut self, access: &Access, address: Value) -> Option<Value> {
         let pointer = self.pointers[address.index()];
         let pointer =
             pointer.filter(|_| (access.kind, access.space) == (Kind::Read, Space::Generic))?;
-        let (likely, spare) = (pointer.likely?, u64::from(access.bytes()) - 1);
+        let likely = pointer.likely?;
         let [tag, start, bytes] =
             [Extra::Tag, Extra::FreeStart, Extra::FreeBytes].map(|it| self.extra(likely, it));
-        let b = &mut self.b;
-        let enough = b.binary_with(Binary::Max(Sign::Unsigned), bytes, spare);
-        let (limit, zero) = (b.binary_with(Binary::Sub, enough, spare), b.constant(Type::B64, 0));
-        let is_likely = b.compare(Compare::Equal, pointer.tag, tag);
-        let (limit, offset) =
-            (b.select(is_likely, limit, zero), b.binary(Binary::Sub, address, start));
-        let is_outside = b.compare(Compare::LessOrEqual(Sign::Unsigned), limit, offset);
-        let skew = b.binary_with(Binary::And, address, u64::from(access.alignment) - 1);
-        let is_skewed = b.compare(Compare::NotEqual, skew, zero);
-        Some(b.binary(Binary::Or, is_outside, is_skewed))
+        let (is_likely, none) =
+            (self.b.compare(Compare::Equal, pointer.tag, tag), self.b.constant(Type::B64, 0));
+        let (bytes, offset) =
+            (self.b.select(is_likely, bytes, none), self.b.binary(Binary::Sub, address, start));
+        Some(self.is_astray(access, [address, offset, bytes]))
     }
 }

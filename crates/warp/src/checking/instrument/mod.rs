@@ -3,13 +3,17 @@
 
 mod accesses;
 mod pointers;
+mod quiet;
 mod taints;
+mod volatiles;
+
+use std::collections::HashMap;
 
 use pointers::Pointer;
 use taints::Taint;
 
 use super::sites::{Event, Role, Sites};
-use crate::analysis::{Flow, leading_to};
+use crate::analysis::{Flow, Loop, leading_to};
 use crate::ir::*;
 
 struct Instrumenter<'a> {
@@ -23,6 +27,10 @@ struct Instrumenter<'a> {
     constants: Vec<Option<u64>>,
     /// The lanes that came to the latest exchange.
     came: Option<Value>,
+    /// The area of each access that cannot race, by its first result.
+    quiet: HashMap<Value, u32>,
+    weak: volatiles::Weak,
+    shared_base: Option<Value>,
     has_local_base: bool,
     /// Whether a loop has a strong load.
     may_spin: bool,
@@ -56,7 +64,18 @@ pub fn run(function: &mut Function, flow: &Flow, sites: &mut Sites) {
         .flat_map(|it| &function[it].insts);
     let may_spin =
         in_loops.any(|inst| matches!(inst.op, Op::Load(_, order) if order != Order::Plain));
+    let is_idle = |each: &&Loop| {
+        let mut insts = each.blocks().flat_map(|block| &function[block].insts);
+        function[each.header].parameters.is_empty()
+            && insts.all(|inst| inst.op.is_pure() || matches!(inst.op, Op::Note(_)))
+    };
+    let idle_latches = Vec::from_iter(flow.loops.iter().filter(is_idle).map(|each| each.latch));
+    let shared_base = function.insts().find(|inst| inst.op == Op::Input(Input::SharedBase));
+    let shared_base = shared_base.map(|inst| inst.results[0]);
     let mut all = Instrumenter {
+        weak: volatiles::weak(function, flow, sites.has_releases),
+        shared_base,
+        quiet: quiet::find(function, sites),
         may_spin,
         is_after_fence: false,
         has_local_base,
@@ -81,11 +100,17 @@ pub fn run(function: &mut Function, flow: &Flow, sites: &mut Sites) {
         }
     }
     for block in all.b.function.block_ids() {
-        (all.b.block, all.place) = (block, 0);
-        all.is_tail = leads_to_wait[0] && !leads_to_wait[block.index()];
-        for inst in std::mem::take(&mut all.b.function[block].insts) {
-            all.inst(inst);
+        all.b.block = block;
+        let insts = std::mem::take(&mut all.b.function[block].insts);
+        if idle_latches.contains(&block) {
+            all.probe(Event::Spin, None, &[], &[]);
         }
+        all.is_tail = leads_to_wait[0] && !leads_to_wait[block.index()];
+        all.place = if insts.is_empty() { all.place } else { 0 };
+        if block == BlockId(1) && !all.quiet.is_empty() {
+            all.probe(Event::Internal, None, &[], &[]);
+        }
+        insts.into_iter().for_each(|inst| all.inst(inst));
         let mut end = std::mem::take(&mut all.b.function[block].end);
         for edge in end.edges_mut() {
             for (&parameter, arg) in parameters[edge.to.index()].iter().zip(edge.args.clone()) {

@@ -1,14 +1,14 @@
 //! Takes an access through each test: its bounds, what it reads unwritten, and its races.
 
+use std::sync::Arc;
+
+use super::global::Object;
 use super::locate::{Memory, Pointer, Target};
-use super::pieces::Group;
+use super::pieces::Piece;
 use super::probe::{Probe, lanes, lanes_where};
 use super::{Block, Fault, Monitor};
 use crate::checking::sites::{Access, Kind, Scope, slot};
 use crate::ir::Space;
-
-/// A group's addresses are this near to its first.
-const REACH: u64 = 1 << 30;
 
 /// Where a lane's byte of local memory is among its warp's.
 #[inline(always)]
@@ -16,16 +16,17 @@ pub fn interleaved(offset: u64, lane: u32) -> u32 {
     (offset as u32 & !3) * 32 + 4 * lane + offset as u32 % 4
 }
 
-/// Gives `each` the parts of a lane's bytes of local memory.
+/// Gives `each` the parts of a piece of local memory.
 #[inline(always)]
-fn each_local_part(group: &Group, mut each: impl FnMut(u32, u32)) {
-    let first = group.address(group.lanes.trailing_zeros());
-    let is_uniform = group.lanes & !lanes_where(|it| group.address(it as u32) == first) == 0;
-    if is_uniform && group.lanes == u32::MAX && (first | u64::from(group.size)).is_multiple_of(4) {
-        return each(interleaved(first, 0), 32 * group.size);
+fn each_local_part(piece: Piece, mut each: impl FnMut(u32, u32)) {
+    let first = piece.ends()[0];
+    if (piece.stride, piece.lanes) == (0, u32::MAX)
+        && (first | u64::from(piece.size)).is_multiple_of(4)
+    {
+        return each(interleaved(first, 0), 32 * piece.size);
     }
-    for lane in lanes(group.lanes) {
-        let (mut at, end) = (group.address(lane), group.address(lane) + u64::from(group.size));
+    for lane in lanes(piece.lanes) {
+        let (mut at, end) = (piece.address(lane), piece.address(lane) + u64::from(piece.size));
         while at < end {
             let count = (end - at).min(4 - at % 4);
             each(interleaved(at, lane), count as u32);
@@ -35,6 +36,7 @@ fn each_local_part(group: &Group, mut each: impl FnMut(u32, u32)) {
 }
 
 impl Block {
+    /// A block of the heap is kept in `held`.
     #[inline(always)]
     pub(super) fn locate<'a>(
         &self,
@@ -42,60 +44,51 @@ impl Block {
         probe: &Probe<'_>,
         access: &Access,
         lane: u32,
+        held: &'a mut Option<Arc<Object>>,
     ) -> Target<'a> {
         let address = match access.space {
             Space::Generic => probe.long(slot::ADDRESS, lane),
             _ => probe.word(slot::ADDRESS, lane) as i32 as u64,
         };
         let (tag, local_base) = (probe.long(slot::TAG, lane), probe.long(slot::LOCAL_BASE, lane));
-        monitor.locate(access, Pointer { address, tag, shared_base: self.shared_base, local_base })
+        monitor.locate(
+            access,
+            Pointer { address, tag, shared_base: self.shared_base, local_base },
+            held,
+        )
     }
 
-    /// Those of some lanes that may make their access in the same run as the first of them.
+    /// The first piece of some lanes, with addresses as a target counts them.
     #[inline(always)]
-    fn group(
-        &self,
-        probe: &Probe<'_>,
-        access: &Access,
-        target: &Target<'_>,
-        mut some: u32,
-    ) -> Group {
-        let (first, size) = (some.trailing_zeros(), access.bytes());
-        if probe.is_varying(slot::TAG) {
-            let tags = probe.longs(slot::TAG);
-            some &= lanes_where(|lane| tags[lane] == tags[first as usize]);
-        }
-        let is_local = matches!(target.memory, Memory::Local);
-        let skew = if is_local { 0 } else { access.alignment - 1 };
-        if access.space != Space::Generic {
-            let (offsets, start) = (probe.words(slot::ADDRESS), target.run.start as u32);
-            let limit = target.run.end as u32 - size - start;
-            if probe.is_varying(slot::ADDRESS) {
-                some &= lanes_where(|lane| {
-                    (offsets[lane].wrapping_sub(start) <= limit) & (offsets[lane] & skew == 0)
-                });
-            }
-            return Group { base: 0, offsets, lanes: some, size };
-        }
-        let mut addresses = probe.longs(slot::ADDRESS);
-        if is_local {
-            let bases = probe.longs(slot::LOCAL_BASE);
-            addresses = std::array::from_fn(|lane| addresses[lane].wrapping_sub(bases[lane]));
-        } else if let Memory::Shared(_) = target.memory {
-            addresses = addresses.map(|it| it.wrapping_sub(self.shared_base));
-        }
-        let start = target.run.start.max(target.address.saturating_sub(REACH));
-        let limit = (target.run.end - u64::from(size)).min(target.address + REACH) - start;
-        some &= lanes_where(|lane| {
-            (addresses[lane].wrapping_sub(start) <= limit)
-                & (addresses[lane] & u64::from(skew) == 0)
-        });
-        let base = if target.object().is_some() { start } else { 0 };
-        Group {
-            base,
-            offsets: std::array::from_fn(|lane| addresses[lane].wrapping_sub(base) as u32),
-            lanes: some,
-            size,
+    fn piece(&self, probe: &Probe<'_>, access: &Access, target: &Target<'_>, some: u32) -> Piece {
+        let sizes = [access.bytes(), access.alignment];
+        if !probe.is_varying(slot::ADDRESS) {
+            Piece::at(target.address, some, access.bytes())
+        } else if access.space != Space::Generic {
+            let all = probe.slots.0[slot::ADDRESS].as_chunks().0;
+            let own = |lane: usize| u32::from_ne_bytes(all[lane % 32]);
+            let matching = |start: u64, stride: u32| {
+                lanes_where(|lane| own(lane) == (start as u32).wrapping_add(lane as u32 * stride))
+            };
+            Piece::first_of(some, sizes, |lane| own(lane as usize).into(), matching)
+        } else if let Memory::Local = target.memory {
+            let own = |lane: u32| {
+                probe.long(slot::ADDRESS, lane).wrapping_sub(probe.long(slot::LOCAL_BASE, lane))
+            };
+            let matching = |start: u64, stride: u32| {
+                lanes_where(|lane| {
+                    own(lane as u32) == start.wrapping_add((lane as u32 * stride).into())
+                })
+            };
+            Piece::first_of(some, sizes, own, matching)
+        } else {
+            let all = probe.slots.0[slot::ADDRESS].as_chunks().0;
+            let own = |lane: usize| u64::from_ne_bytes(all[lane % 32]);
+            let matching = |start: u64, stride: u32| {
+                lanes_where(|lane| own(lane) == start.wrapping_add(lane as u64 * u64::from(stride)))
+            };
+            let base = if let Memory::Shared(_) = target.memory { self.shared_base } else { 0 };
+            Piece::first_of(some, sizes, |lane| own(lane as usize), matching).from(base)
         }
     }
 
@@ -111,6 +104,13 @@ impl Block {
         if let Some(tail) = access.tail {
             self.waits.reach_tail(tail, probe);
         }
+        if access.is_in_step {
+            self.order.meet_in_warp(probe.warp, u32::MAX, true);
+        }
+        if access.is_quiet && !access.replaces && self.shared.is_all_written(monitor, probe, access)
+        {
+            return 0;
+        }
         if let Some(scope) = access.releases {
             self.order.fence(
                 probe.warp,
@@ -120,28 +120,44 @@ impl Block {
             );
         }
         while rest != 0 {
-            let first = rest.trailing_zeros();
-            let target = self.locate(monitor, probe, access, first);
+            let (first, mut held) = (rest.trailing_zeros(), None);
+            let target = self.locate(monitor, probe, access, first, &mut held);
             if let Some(fault) = target.fault(access) {
                 if excused >> first & 1 == 0 {
-                    self.refuse(monitor, probe, access, (fault, first), &target);
+                    self.refuse(monitor, probe, access, (fault, first), target);
                 }
                 (rest, refused) = (rest & (rest - 1), refused | 1 << first);
                 continue;
             }
-            let group = self.group(probe, access, &target, rest);
-            rest &= !group.lanes;
-            let replaces = access.kind.is_store() || access.replaces;
-            if !access.kind.is_store() && self.has_unwritten(probe, &target, &group) {
-                self.read_unwritten(monitor, probe, access, &target, &group);
+            let mut alike = rest;
+            if probe.is_varying(slot::TAG) {
+                alike &= lanes_where(|lane| {
+                    probe.long(slot::TAG, lane as u32) == probe.long(slot::TAG, first)
+                });
             }
-            if replaces {
-                self.mark_written(probe, &target, &group);
-            }
-            self.find_races(monitor, probe, access, &target, &group);
-            if monitor.sites.has_releases && matches!(access.kind, Kind::StrongWrite | Kind::Update)
-            {
-                self.release(probe, &target, &group);
+            while alike != 0 {
+                let mut piece = self.piece(probe, access, &target, alike);
+                if !target.allows(piece, access) {
+                    if alike >> first & 1 == 0 {
+                        break;
+                    }
+                    (piece, alike) = (Piece::at(target.address, 1 << first, piece.size), 0);
+                }
+                (rest, alike) = (rest & !piece.lanes, alike & !piece.lanes);
+                if !access.kind.is_store() && self.has_unwritten(probe, &target, piece) {
+                    self.read_unwritten(monitor, probe, access, target, piece);
+                }
+                if access.kind.is_store() || access.replaces {
+                    self.mark_written(monitor, probe, &target, piece);
+                }
+                if !access.is_quiet {
+                    self.find_races(monitor, probe, access, &target, piece);
+                }
+                if monitor.sites.has_releases
+                    && matches!(access.kind, Kind::StrongWrite | Kind::Update)
+                {
+                    self.release(probe, target, piece);
+                }
             }
         }
         refused
@@ -154,7 +170,7 @@ impl Block {
         probe: &Probe<'_>,
         access: &Access,
         (fault, lane): (Fault, u32),
-        target: &Target<'_>,
+        target: Target<'_>,
     ) {
         self.report(
             monitor,
@@ -165,40 +181,38 @@ impl Block {
     }
 
     #[inline(always)]
-    fn has_unwritten(&mut self, probe: &Probe<'_>, target: &Target<'_>, group: &Group) -> bool {
-        let mut is_any = false;
-        match (&target.memory, target.object()) {
-            (Memory::Shared(area), _) => return self.shared.has_unwritten(*area, group),
-            (_, None) => each_local_part(group, |start, bytes| {
-                is_any |= self.locals[probe.warp as usize].any(start, bytes)
-            }),
-            (_, Some(object)) => {
-                if let Some(bits) =
-                    object.unwritten.as_ref().filter(|_| object.may_have_unwritten())
-                {
-                    group.each_piece(|piece| {
-                        piece.each_span(|start, bytes| is_any |= bits.any(start, bytes))
-                    });
-                }
+    fn has_unwritten(&mut self, probe: &Probe<'_>, target: &Target<'_>, piece: Piece) -> bool {
+        match target.memory {
+            Memory::Shared(area) => self.shared.has_unwritten(area, piece),
+            Memory::Local => {
+                let mut is_any = false;
+                each_local_part(piece, |start, bytes| {
+                    is_any |= self.locals[probe.warp as usize].any(start, bytes)
+                });
+                is_any
             }
+            Memory::Global(object) => object
+                .unwritten()
+                .is_some_and(|bits| piece.spans().any(|(start, bytes)| bits.any(start, bytes))),
         }
-        is_any
     }
 
     #[inline(always)]
-    fn mark_written(&mut self, probe: &Probe<'_>, target: &Target<'_>, group: &Group) {
-        match (&target.memory, target.object()) {
-            (Memory::Shared(area), _) => self.shared.mark_written(*area, group),
-            (_, None) => each_local_part(group, |start, bytes| {
+    fn mark_written(
+        &mut self,
+        monitor: &Monitor<'_>,
+        probe: &Probe<'_>,
+        target: &Target<'_>,
+        piece: Piece,
+    ) {
+        match target.memory {
+            Memory::Shared(area) => self.shared.mark_written(monitor, area, piece),
+            Memory::Local => each_local_part(piece, |start, bytes| {
                 _ = self.locals[probe.warp as usize].clear(start, bytes)
             }),
-            (_, Some(object)) => {
-                if let Some(bits) =
-                    object.unwritten.as_ref().filter(|_| object.may_have_unwritten())
-                {
-                    group.each_piece(|piece| {
-                        piece.each_span(|start, bytes| bits.clear(start, bytes))
-                    });
+            Memory::Global(object) => {
+                if let Some(bits) = object.unwritten() {
+                    piece.spans().for_each(|(start, bytes)| bits.clear(start, bytes));
                 }
             }
         }
@@ -207,18 +221,22 @@ impl Block {
     /// A strong write leaves at its words what its thread has released. That is before the write, and
     /// a reader looks after its read, so no reader that saw the write can miss it.
     #[inline(never)]
-    fn release(&mut self, probe: &Probe<'_>, target: &Target<'_>, group: &Group) {
-        for lane in lanes(group.lanes) {
+    fn release(&mut self, probe: &Probe<'_>, target: Target<'_>, piece: Piece) {
+        for lane in lanes(piece.lanes) {
             for (scope, block) in [(Scope::Block, Some(self.order.block)), (Scope::Device, None)] {
                 for released in self.order.released(probe.warp, lane, scope).into_iter().flatten() {
-                    for word in words(group.address(lane), group.size) {
-                        match (&target.memory, target.object().and_then(|it| it.zone.as_ref())) {
+                    for word in words(piece.address(lane), piece.size) {
+                        match (target.memory, target.zone()) {
                             (Memory::Shared(_), _) if block.is_some() => {
                                 self.shared.clocks.entry(word).or_default().join(released)
                             }
-                            (_, Some(zone)) => zone.with_page(word, |page, _| {
-                                page.clocks.entry((word, block)).or_default().join(released)
-                            }),
+                            (_, Some(zone)) => zone
+                                .page(word)
+                                .clocks
+                                .get_or_insert_default()
+                                .entry((word, block))
+                                .or_default()
+                                .join(released),
                             _ => {}
                         }
                     }
@@ -231,16 +249,15 @@ impl Block {
     #[inline(never)]
     pub(super) fn acquire(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, access: &Access) {
         for lane in lanes(probe.lanes) {
-            let target = self.locate(monitor, probe, access, lane);
+            let mut held = None;
+            let target = self.locate(monitor, probe, access, lane, &mut held);
             for word in
                 words(target.address, access.bytes()).filter(|_| target.fault(access).is_none())
             {
                 let keys = [(word, Some(self.order.block)), (word, None)];
-                let found = match (&target.memory, target.object().and_then(|it| it.zone.as_ref()))
-                {
+                let found = match (target.memory, target.zone().map(|zone| zone.page(word))) {
                     (Memory::Shared(_), _) => [self.shared.clocks.get(&word).cloned(), None],
-                    (_, Some(zone)) => zone
-                        .with_page(word, |page, _| keys.map(|key| page.clocks.get(&key).cloned())),
+                    (_, Some(page)) => keys.map(|key| page.clocks.as_ref()?.get(&key).cloned()),
                     _ => continue,
                 };
                 found

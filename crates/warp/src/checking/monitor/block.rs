@@ -12,7 +12,7 @@ use super::values::Values;
 use super::waits::Waits;
 use super::{Actor, Fault, Finding, Monitor, Spot, Usage};
 use crate::abi::{Answer, Slots};
-use crate::checking::sites::Event;
+use crate::checking::sites::{Access, Event};
 
 /// How many probes pass between two looks at whether the launch should stop.
 const PROBES_PER_LOOK: u32 = 1 << 14;
@@ -65,22 +65,27 @@ impl Block {
         self.order.time > u32::MAX - 32 * PROBES_PER_LOOK
     }
 
-    /// Answers [`Context::probe`](crate::abi::Context::probe). It needs the instructions that every
-    /// processor has that runs the warp form.
+    /// What [`Context::written`](crate::abi::Context::written) must be after a probe.
+    #[inline]
+    pub fn written(&self) -> u64 {
+        self.shared.written
+    }
+
+    /// Answers [`Context::probe`](crate::abi::Context::probe).
+    ///
+    /// # Safety
+    /// The processor has what the warp form needs.
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
-    #[cfg_attr(target_arch = "x86_64", expect(clippy::missing_safety_doc, reason = "that is all"))]
     pub fn probe(
         &mut self,
         monitor: &Monitor<'_>,
-        [site, warp, lanes, varying]: [u32; 4],
+        (site, warp): (u32, u32),
+        (lanes, varying): (u32, u32),
         slots: &mut Slots,
     ) -> Answer {
         self.probes_left -= 1;
-        if self.probes_left == 0 {
-            self.probes_left = PROBES_PER_LOOK;
-            if monitor.has_enough() || self.is_out_of_time() {
-                return Answer::STOP;
-            }
+        if self.probes_left == 0 && self.should_stop(monitor) {
+            return Answer::STOP;
         }
         if self.waits.has_passed_barrier(warp, lanes) {
             self.pass_barrier(monitor);
@@ -88,27 +93,50 @@ impl Block {
         let probe = Probe { site, warp, lanes, varying, slots };
         match &monitor.sites.sites[site as usize].event {
             Event::Access(access) => {
-                let refused = Answer(self.access(monitor, &probe, access).into());
-                return if self.values.hand_over(slots, access) {
-                    Answer(refused.0 | Answer::HAS_RESULTS.0)
-                } else {
-                    refused
-                };
+                let refused = u64::from(self.judge(monitor, &probe, access));
+                let has_results = self.values.hand_over(slots, access);
+                return Answer(refused | if has_results { Answer::HAS_RESULTS.0 } else { 0 });
             }
-            Event::Spoil(access) => self.spoil(monitor, &probe, access),
-            Event::Acquire(access) => self.acquire(monitor, &probe, access),
-            Event::Use { is_address } => self.depend(monitor, &probe, *is_address),
+            Event::Barrier => self.barrier(monitor, &probe),
+            Event::Spin => return self.spin(monitor, &probe),
+            event => self.follow(monitor, &probe, event),
+        }
+        Answer::default()
+    }
+
+    #[cold]
+    fn should_stop(&mut self, monitor: &Monitor<'_>) -> bool {
+        self.probes_left = PROBES_PER_LOOK;
+        monitor.has_enough() || self.is_out_of_time()
+    }
+
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[inline(never)]
+    fn judge(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, access: &Access) -> u32 {
+        self.access(monitor, probe, access)
+    }
+
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[inline(never)]
+    fn follow(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, event: &Event) {
+        let Probe { warp, lanes, .. } = *probe;
+        match event {
+            Event::Spoil(access) => self.spoil(monitor, probe, access),
+            Event::Acquire(access) => self.acquire(monitor, probe, access),
+            Event::Use { is_address } => self.depend(monitor, probe, *is_address),
             Event::Fence(scope) => {
                 self.order.fence(warp, lanes, self.waits.are_all(warp, lanes), *scope)
             }
-            Event::Barrier => self.barrier(monitor, &probe),
-            Event::Arrive { waits } => self.arrive(monitor, &probe, *waits),
-            Event::Leave => self.leave(&probe),
-            Event::Await => self.await_members(monitor, &probe),
-            Event::Exchange => self.exchange(monitor, &probe),
-            Event::Internal | Event::Undefined(_) => {}
+            Event::Arrive { waits } => self.arrive(monitor, probe, *waits),
+            Event::Leave => self.leave(probe),
+            Event::Await => self.await_members(monitor, probe),
+            Event::Exchange => self.exchange(monitor, probe),
+            Event::Access(_)
+            | Event::Barrier
+            | Event::Spin
+            | Event::Internal
+            | Event::Undefined(_) => {}
         }
-        Answer::default()
     }
 
     #[inline(never)]
@@ -118,6 +146,17 @@ impl Block {
             self.blame(monitor, probe.word(0, lane), self.actor(probe, lane), usage)
         });
         self.excused = if is_address { probe.lanes } else { 0 };
+    }
+
+    #[cold]
+    fn spin(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>) -> Answer {
+        self.report(
+            monitor,
+            Fault::Spins,
+            &[self.actor(probe, probe.lanes.trailing_zeros())],
+            None,
+        );
+        Answer::STOP
     }
 
     pub(super) fn actor(&self, probe: &Probe<'_>, lane: u32) -> Actor {

@@ -62,6 +62,12 @@ impl Causes {
         count
     }
 
+    /// The whole words before a byte, as far as they have been touched. A written one is 0.
+    #[inline(always)]
+    pub fn words_before(&self, end: u32) -> &[u32] {
+        &self.0[..self.0.len().min(end as usize / 4)]
+    }
+
     /// The cause of an unwritten byte, which is 0 if it was never touched.
     pub fn get(&self, byte: u32) -> Option<u32> {
         let (word, bit) = part(byte, 1);

@@ -52,6 +52,8 @@ pub enum Fault {
     BarriersDiffer,
     /// One thread waits at a barrier that another goes around.
     BarrierSkipped,
+    /// A thread is in a loop that reads nothing and changes nothing.
+    Spins,
     /// Threads wait for each other for ever.
     Stuck {
         /// Which do.
@@ -140,6 +142,7 @@ impl Sites {
             }
             Event::Use { is_address: true } => "makes an address of it",
             Event::Use { is_address: false } => "branches on it",
+            Event::Spin => "spins",
             Event::Fence(_) => "has a fence",
             Event::Barrier | Event::Internal | Event::Leave | Event::Arrive { waits: true } => {
                 "waits at a barrier"

@@ -1,6 +1,6 @@
-//! The global memory that a launch may touch, and the records of its accesses there.
+//! The global memory that a launch may touch.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -8,11 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use offhand_core::layout::Region;
 
-use super::clock::Clock;
-use super::line::{LINE_BYTES, Line};
+use super::zone::Zone;
 use super::{Holder, Unwritten};
-
-const PAGE_BYTES: u64 = 16 * LINE_BYTES as u64;
 
 /// Memory that a launch has been given.
 pub struct Grant<'a> {
@@ -28,6 +25,7 @@ pub struct Grant<'a> {
 #[derive(Default)]
 pub struct Heap(Mutex<BTreeMap<u64, Arc<Unwritten>>>);
 
+#[inline(always)]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -103,9 +101,10 @@ impl Object {
         }
     }
 
+    /// Its buffer's bits, unless it is known to be all written.
     #[inline]
-    pub fn may_have_unwritten(&self) -> bool {
-        self.has_unwritten.load(Relaxed)
+    pub fn unwritten(&self) -> Option<&Unwritten> {
+        self.unwritten.as_deref().filter(|_| self.has_unwritten.load(Relaxed))
     }
 
     #[inline]
@@ -144,52 +143,5 @@ pub fn assign_zones(objects: &mut [Object]) {
             }
         }
         rest = others;
-    }
-}
-
-/// The records for a span, in pages that are made when first touched.
-pub struct Zone {
-    span: Range<u64>,
-    pages: Box<[Mutex<Option<Box<Page>>>]>,
-}
-
-pub struct Page {
-    lines: Box<[Line]>,
-    /// What strong writes have released at each word: to one block, or with none to all.
-    pub clocks: HashMap<(u64, Option<u32>), Clock>,
-}
-
-impl Zone {
-    fn new(span: Range<u64>) -> Self {
-        let span = span.start & !u64::from(LINE_BYTES - 1)..span.end;
-        Self {
-            pages: (0..(span.end - span.start).div_ceil(PAGE_BYTES))
-                .map(|_| Mutex::new(None))
-                .collect(),
-            span,
-        }
-    }
-
-    #[inline(always)]
-    pub fn with_page<T>(&self, address: u64, each: impl FnOnce(&mut Page, usize) -> T) -> T {
-        let offset = address - self.span.start;
-        let mut page = lock(&self.pages[(offset / PAGE_BYTES) as usize]);
-        let page = page.get_or_insert_with(|| self.new_page(offset));
-        each(page, (offset % PAGE_BYTES) as usize / LINE_BYTES as usize)
-    }
-
-    #[inline(never)]
-    fn new_page(&self, offset: u64) -> Box<Page> {
-        let bytes =
-            PAGE_BYTES.min(self.span.end - self.span.start - offset / PAGE_BYTES * PAGE_BYTES);
-        let lines = (0..bytes.div_ceil(LINE_BYTES.into())).map(|_| Line::default()).collect();
-        Box::new(Page { lines, clocks: HashMap::new() })
-    }
-}
-
-impl Page {
-    #[inline(always)]
-    pub fn line(&mut self, index: usize) -> &mut Line {
-        &mut self.lines[index]
     }
 }

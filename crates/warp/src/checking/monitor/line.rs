@@ -111,6 +111,7 @@ pub struct Race {
     pub accesses: [(Record, u32); 2],
 }
 
+#[repr(C)]
 pub struct Line {
     records: SmallVec<[Record; 2]>,
     /// The bytes that need no more records, while all are of one kind.
@@ -126,6 +127,7 @@ pub struct Line {
 }
 
 impl Default for Line {
+    #[inline]
     fn default() -> Self {
         let (records, values) = (SmallVec::new(), [0; _]);
         Self { records, settled: 0, kinds: 0, is_crowded: false, generation: 0, values }
@@ -161,7 +163,7 @@ impl Line {
         &mut self,
         new: Record,
         judge: &Judge<'_>,
-        stored: &dyn Fn(u32) -> u8,
+        stored: impl Fn(u32) -> u8 + Copy,
         races: &mut Vec<Race>,
     ) {
         let kind = new.kind();
@@ -169,6 +171,17 @@ impl Line {
             return;
         }
         self.kinds |= 1 << kind as u8;
+        match &mut self.records[..] {
+            [] => return self.records.push(new),
+            [old]
+                if (old.kind(), kind, old.bytes) == (Kind::Read, Kind::Write, new.bytes)
+                    && old.precedes(&new, judge.order) =>
+            {
+                old.packed |= Kind::StaleRead as u32;
+                return self.records.push(new);
+            }
+            _ => {}
+        }
         let (mut touched, mut is_suspect) = (0, false);
         for old in &self.records {
             touched |= old.bytes;
@@ -176,7 +189,8 @@ impl Line {
                 && old.kind().conflicts(kind)
                 && !old.precedes(&new, judge.order);
         }
-        let silent = if is_suspect { self.test(&new, judge.order, stored, races) } else { 0 };
+        let silent =
+            if is_suspect { self.test(&{ new }, judge.order, &{ stored }, races) } else { 0 };
         let bytes = match kind {
             _ if touched & new.bytes == 0 => new.bytes,
             Kind::Write => self.overwrite(&new, silent),

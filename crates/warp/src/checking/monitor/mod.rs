@@ -19,6 +19,7 @@ mod shared;
 mod unwritten;
 mod values;
 mod waits;
+mod zone;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -121,7 +122,7 @@ impl<'a> Monitor<'a> {
             let Some(first) = found.first().map(|it| &objects[*it]) else { continue };
             let is_free = first.zone.is_none()
                 && first.region.steps.is_empty()
-                && !first.may_have_unwritten();
+                && first.unwritten().is_none();
             let free_bytes = if is_free { first.region.span.len() as u64 } else { 0 };
             let tag = tags::of_object(targets.len());
             for (extra, value) in [

@@ -1,15 +1,7 @@
 //! Cuts the lanes of an access into pieces whose addresses rise evenly, and those into lines.
 
 use super::line::{LINE_BYTES, Who};
-use super::probe::{lanes, lanes_where};
-
-/// Lanes whose addresses lie in one object, each at a multiple of the access's size.
-pub struct Group {
-    pub base: u64,
-    pub offsets: [u32; 32],
-    pub lanes: u32,
-    pub size: u32,
-}
+use super::probe::lanes;
 
 /// Lanes whose addresses are `start + lane * stride`.
 #[derive(Clone, Copy)]
@@ -17,93 +9,142 @@ pub struct Piece {
     pub lanes: u32,
     start: u64,
     pub stride: u32,
-    size: u32,
-}
-
-impl Group {
-    #[inline(always)]
-    pub fn address(&self, lane: u32) -> u64 {
-        self.base + u64::from(self.offsets[lane as usize % 32])
-    }
-
-    #[inline(always)]
-    pub fn each_piece(&self, mut each: impl FnMut(Piece)) {
-        let mut rest = self.lanes;
-        while rest != 0 {
-            let (first, others) = (rest.trailing_zeros(), rest & (rest - 1));
-            let (mut lanes, mut stride, own) = (1 << first, 0, self.offsets[first as usize]);
-            if others != 0 {
-                let second = others.trailing_zeros();
-                let (gap, step) = (second - first, self.offsets[second as usize].wrapping_sub(own));
-                let each = if gap == 1 { step } else { step / gap };
-                if each <= LINE_BYTES / 2 && each * gap == step && each & (self.size - 1) == 0 {
-                    let start = own.wrapping_sub(first * each);
-                    lanes = rest
-                        & lanes_where(|it| {
-                            self.offsets[it] == start.wrapping_add(it as u32 * each)
-                        });
-                    stride = each;
-                }
-            }
-            let start = self.address(first).wrapping_sub((first * stride).into());
-            each(Piece { lanes, start, stride, size: self.size });
-            rest &= !lanes;
-        }
-    }
+    pub size: u32,
 }
 
 impl Piece {
+    /// Lanes that have one address.
     #[inline(always)]
-    fn address(self, lane: u32) -> u64 {
+    pub fn at(address: u64, lanes: u32, size: u32) -> Self {
+        Self { lanes, start: address, stride: 0, size }
+    }
+
+    /// The first of some lanes, and those that go on as it and the second do, by a multiple of
+    /// `alignment`. `matching` gives the lanes that have the addresses of a start and a stride.
+    #[inline(always)]
+    pub fn first_of(
+        some: u32,
+        [size, alignment]: [u32; 2],
+        address: impl Fn(u32) -> u64,
+        matching: impl Fn(u64, u32) -> u32,
+    ) -> Self {
+        let (first, others) = (some.trailing_zeros(), some & (some - 1));
+        let own = address(first);
+        if others != 0 {
+            let gap = others.trailing_zeros() - first;
+            let step = address(first + gap).wrapping_sub(own);
+            let stride = if gap == 1 { step as u32 } else { step as u32 / gap };
+            if stride <= LINE_BYTES / 2
+                && u64::from(stride * gap) == step
+                && stride & (alignment - 1) == 0
+            {
+                let start = own.wrapping_sub((first * stride).into());
+                return Self { lanes: some & matching(start, stride), start, stride, size };
+            }
+        }
+        Self::at(own, 1 << first, size)
+    }
+
+    /// The same piece, with addresses counted from another place.
+    #[inline(always)]
+    pub fn from(self, base: u64) -> Self {
+        Self { start: self.start.wrapping_sub(base), ..self }
+    }
+
+    #[inline(always)]
+    pub fn address(self, lane: u32) -> u64 {
         self.start.wrapping_add((lane * self.stride).into())
     }
 
-    /// The start and the size of its bytes, if they adjoin.
+    /// The addresses of its first lane and of its last.
     #[inline(always)]
-    fn whole(self) -> Option<(u64, u32)> {
-        let (first, count) = (self.lanes.trailing_zeros(), self.lanes.count_ones());
-        let is_run = self.stride == self.size && first + count + self.lanes.leading_zeros() == 32;
-        let count = if self.stride == 0 { Some(1) } else { is_run.then_some(count) };
-        count.map(|count| (self.address(first), count * self.size))
+    pub fn ends(self) -> [u64; 2] {
+        [self.lanes.trailing_zeros(), 31 - self.lanes.leading_zeros()]
+            .map(|lane| self.address(lane))
     }
 
-    /// Gives the start and the size of each run of its bytes.
+    /// The start and the size of each run of its bytes.
     #[inline(always)]
-    pub fn each_span(self, mut each: impl FnMut(u64, u32)) {
-        match self.whole() {
-            Some((start, bytes)) => each(start, bytes),
-            None => lanes(self.lanes).for_each(|lane| each(self.address(lane), self.size)),
-        }
+    pub fn spans(self) -> Spans {
+        Spans(self)
     }
 
-    /// Gives the start of each line that it touches, the bytes there, and the lanes that have them.
     #[inline(always)]
-    pub fn each_line(self, mut each: impl FnMut(u64, u128, Who)) {
-        let ones = |from: u64, count: u64| u128::MAX >> (128 - count) << from;
-        let (mut rest, whole, step) = (self.lanes, self.whole(), u64::from(LINE_BYTES));
-        let (mut at, end) =
-            whole.map_or((0, 0), |(start, bytes)| (start, start + u64::from(bytes)));
-        while if whole.is_some() { at < end } else { rest != 0 } {
-            let (line, mut bytes);
-            if whole.is_some() {
-                line = at & !(step - 1);
-                bytes = ones(at - line, end.min(line + step) - at);
-                at = line + step;
-            } else {
-                (line, bytes) = (self.address(rest.trailing_zeros()) & !(step - 1), 0);
-                while rest != 0 && self.address(rest.trailing_zeros()) < line + step {
-                    bytes |= ones(self.address(rest.trailing_zeros()) - line, self.size.into());
-                    rest &= rest - 1;
-                }
-            }
-            let who = match self.stride {
-                0 => Who::Lanes(self.lanes),
-                stride => Who::Spread {
-                    shift: line.wrapping_sub(self.start) as i16,
-                    stride: stride as u16,
-                },
-            };
-            each(line, bytes, who);
-        }
+    pub fn lines(self) -> Lines {
+        Lines { piece: self, spans: self.spans(), at: 0, end: 0 }
     }
 }
+
+/// What is left of a piece.
+pub struct Spans(Piece);
+
+impl Iterator for Spans {
+    type Item = (u64, u32);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Piece { lanes: rest, stride, size, .. } = self.0;
+        let first = lanes(rest).next()?;
+        let count = if stride == size { (rest >> first).trailing_ones() } else { 1 };
+        self.0.lanes = if stride == 0 { 0 } else { rest & u32::MAX.unbounded_shl(first + count) };
+        Some((self.0.address(first), count * size))
+    }
+}
+
+/// The start of each line that a piece touches, the bytes there, and the lanes that have them.
+pub struct Lines {
+    piece: Piece,
+    spans: Spans,
+    /// What is left of the latest span.
+    at: u64,
+    end: u64,
+}
+
+impl Lines {
+    /// Goes on to the next span if this one is used up, and says whether there are bytes left.
+    #[inline(always)]
+    fn refill(&mut self) -> bool {
+        if self.at == self.end
+            && let Some((start, bytes)) = self.spans.next()
+        {
+            (self.at, self.end) = (start, start + u64::from(bytes));
+        }
+        self.at < self.end
+    }
+}
+
+impl Iterator for Lines {
+    type Item = (u64, u128, Who);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let step = u64::from(LINE_BYTES);
+        let (line, mut bytes) = (self.refill().then_some(self.at & !(step - 1))?, 0);
+        while self.refill() && self.at < line + step {
+            let end = self.end.min(line + step);
+            bytes |= BEFORE[(end - line) as usize] ^ BEFORE[(self.at - line) as usize];
+            self.at = end;
+        }
+        let Piece { lanes, start, stride, .. } = self.piece;
+        let shift = line.wrapping_sub(start) as i16;
+        Some((
+            line,
+            bytes,
+            if stride == 0 {
+                Who::Lanes(lanes)
+            } else {
+                Who::Spread { shift, stride: stride as u16 }
+            },
+        ))
+    }
+}
+
+/// The mask of the bytes before each of a line, and before its end.
+static BEFORE: [u128; LINE_BYTES as usize + 1] = {
+    let (mut all, mut byte) = ([0; _], 0);
+    while byte < LINE_BYTES as usize {
+        all[byte + 1] = all[byte] << 1 | 1;
+        byte += 1;
+    }
+    all
+};

@@ -68,15 +68,6 @@ impl Probe<'_> {
         }
     }
 
-    #[inline(always)]
-    pub fn longs(&self, slot: usize) -> [u64; 32] {
-        let all = self.slots.0[slot].as_chunks().0;
-        match self.is_varying(slot) {
-            true => std::array::from_fn(|lane| u64::from_ne_bytes(all[lane])),
-            false => [u64::from_ne_bytes(all[0]); 32],
-        }
-    }
-
     /// One of the bytes that a lane stores.
     pub fn stored_byte(&self, access: &Access, lane: u32, at: u32) -> u8 {
         let slot = slot::VALUES + (at / access.element_bytes) as usize;

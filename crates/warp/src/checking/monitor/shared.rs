@@ -1,21 +1,22 @@
 //! What the monitor keeps for a block's shared memory.
-//!
-//! Between two barriers, most arrays are only read, or only updated by atomics. Such accesses go into
-//! a log, which is tested only if one of another kind comes before the next barrier.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::Monitor;
 use super::causes::Causes;
 use super::clock::Clock;
 use super::line::{LINE_BYTES, Line};
-use super::pieces::Group;
-use crate::checking::sites::{AreaKind, Kind};
-
-const MOST_LOGGED: usize = 1 << 16;
+use super::pieces::Piece;
+use super::probe::{Probe, lanes};
+use crate::checking::sites::{Access, slot};
+use crate::checking::tags;
 
 pub struct Shared {
-    areas: Vec<Area>,
+    /// For each area.
+    unwritten_bytes: Vec<u32>,
+    /// The [bits](crate::checking::Sites::bit_of) of the areas that have none.
+    pub written: u64,
     lines: Vec<Line>,
     /// It changes at each barrier, and with it all that is older is forgotten.
     generation: u64,
@@ -24,36 +25,12 @@ pub struct Shared {
     pub clocks: HashMap<u64, Clock>,
 }
 
-#[derive(Default)]
-struct Area {
-    unwritten_bytes: u32,
-    generation: u64,
-    /// The kind of all its accesses since the barrier, while those are in the log.
-    quiet: Option<Kind>,
-    log: Log,
-}
-
-#[derive(Default)]
-pub struct Log {
-    pub entries: Vec<Entry>,
-    /// The offsets of the entries whose lanes differ.
-    pub offsets: Vec<[u32; 32]>,
-}
-
-pub struct Entry {
-    pub site: u32,
-    pub warp: u32,
-    pub time: u32,
-    pub lanes: u32,
-    /// If all its lanes have one.
-    pub offset: Option<u32>,
-}
-
 impl Shared {
     pub fn new(monitor: &Monitor<'_>) -> Self {
         let lines = (monitor.sites.dynamic_offset + monitor.dynamic_bytes).div_ceil(LINE_BYTES);
         Self {
-            areas: monitor.sites.areas.iter().map(|_| Area::default()).collect(),
+            unwritten_bytes: vec![0; monitor.sites.areas.len()],
+            written: 0,
             lines: (0..lines).map(|_| Line::default()).collect(),
             generation: 0,
             causes: Causes::default(),
@@ -62,17 +39,17 @@ impl Shared {
     }
 
     pub fn start(&mut self, monitor: &Monitor<'_>) {
-        for (index, area) in monitor.sites.areas.iter().enumerate() {
-            if let AreaKind::Shared | AreaKind::Dynamic = area.kind {
-                let span = monitor.shared_span(index);
-                self.areas[index].unwritten_bytes = (span.end - span.start) as u32;
-            }
+        for area in (0..self.unwritten_bytes.len()).filter(|it| monitor.sites.is_shared(*it)) {
+            let span = monitor.shared_span(area);
+            self.unwritten_bytes[area] = (span.end - span.start) as u32;
         }
+        self.written = 0;
         self.pass_barrier();
         self.causes.reset();
         self.clocks.clear();
     }
 
+    #[inline]
     pub fn pass_barrier(&mut self) {
         self.generation += 1;
     }
@@ -86,58 +63,55 @@ impl Shared {
         line
     }
 
-    /// Logs an access if that will do. If not, gives the log that must be tested before it.
+    /// Whether each lane has a written word of the area of its tag. It is quick however they lie.
     #[inline(always)]
-    pub fn log(
-        &mut self,
-        area: usize,
-        kind: Kind,
-        entry: Entry,
-        group: &Group,
-    ) -> Result<(), Option<Log>> {
-        let area = &mut self.areas[area];
-        if std::mem::replace(&mut area.generation, self.generation) != self.generation {
-            area.quiet = (!kind.is_store()).then_some(kind);
-            area.log.entries.clear();
-            area.log.offsets.clear();
-        }
-        if area.quiet != Some(kind) || area.log.entries.len() == MOST_LOGGED {
-            return Err(area.quiet.take().map(|_| std::mem::take(&mut area.log)));
-        }
-        if entry.offset.is_none() {
-            area.log.offsets.push(group.offsets);
-        }
-        area.log.entries.push(entry);
-        Ok(())
-    }
-
-    /// Takes back the room of a log that has been tested.
-    pub fn recycle(&mut self, area: usize, log: Log) {
-        self.areas[area].log = log;
+    pub fn is_all_written(
+        &self,
+        monitor: &Monitor<'_>,
+        probe: &Probe<'_>,
+        access: &Access,
+    ) -> bool {
+        let tag = probe.long(slot::TAG, 0);
+        let area = tags::number(tag)
+            .filter(|it| tag == tags::of_object(*it) && !probe.is_varying(slot::TAG));
+        let Some(area) = area.filter(|it| access.alignment == 4 && monitor.sites.is_shared(*it))
+        else {
+            return false;
+        };
+        let (Range { start, end }, offsets) =
+            (monitor.shared_span(area), probe.words(slot::ADDRESS));
+        let words = self.causes.words_before(end as u32);
+        lanes(probe.lanes).all(|lane| {
+            let offset = offsets[lane as usize % 32];
+            offset >= start as u32 && offset % 4 == 0 && words.get(offset as usize / 4) == Some(&0)
+        })
     }
 
     #[inline(always)]
-    pub fn has_unwritten(&mut self, area: usize, group: &Group) -> bool {
-        let mut is_any = false;
-        if self.areas[area].unwritten_bytes > 0 {
-            group.each_piece(|piece| {
-                piece.each_span(|start, bytes| is_any |= self.causes.any(start as u32, bytes))
-            });
+    pub fn has_unwritten(&mut self, area: usize, piece: Piece) -> bool {
+        if self.unwritten_bytes[area] > 0 {
+            for (start, bytes) in piece.spans() {
+                if self.causes.any(start as u32, bytes) {
+                    return true;
+                }
+            }
         }
-        is_any
+        false
     }
 
     #[inline(always)]
-    pub fn mark_written(&mut self, area: usize, group: &Group) {
-        let left = &mut self.areas[area].unwritten_bytes;
+    pub fn mark_written(&mut self, monitor: &Monitor<'_>, area: usize, piece: Piece) {
+        let left = &mut self.unwritten_bytes[area];
         if *left > 0 {
-            group.each_piece(|piece| {
-                piece.each_span(|start, bytes| *left -= self.causes.clear(start as u32, bytes))
-            });
+            for (start, bytes) in piece.spans() {
+                *left -= self.causes.clear(start as u32, bytes);
+            }
+            self.written |= if *left == 0 { monitor.sites.bit_of(area) } else { 0 };
         }
     }
 
-    pub fn spoil(&mut self, area: usize, byte: u64, cause: u32) {
-        self.areas[area].unwritten_bytes += u32::from(self.causes.set(byte as u32, cause));
+    pub fn spoil(&mut self, monitor: &Monitor<'_>, area: usize, byte: u64, cause: u32) {
+        self.unwritten_bytes[area] += u32::from(self.causes.set(byte as u32, cause));
+        self.written &= !monitor.sites.bit_of(area);
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 /// What each word of new memory holds. It is a NaN in each float type, and no likely constant.
 pub const POISON: u32 = 0xfffb_ffa5;
@@ -14,15 +14,21 @@ pub const POISON: u32 = 0xfffb_ffa5;
 pub struct Unwritten {
     pub(super) span: Range<u64>,
     bits: Box<[AtomicU64]>,
+    /// Whether no bit is set, as far as that is known.
+    is_all_written: AtomicBool,
 }
 
 impl Unwritten {
     /// For a buffer that is full of [`POISON`].
     pub fn new(start: usize, bytes: usize) -> Self {
         let bits = (0..bytes.div_ceil(64)).map(|_| AtomicU64::new(u64::MAX)).collect();
-        let all = Self { span: start as u64..(start + bytes) as u64, bits };
+        let all =
+            Self { span: start as u64..(start + bytes) as u64, bits, is_all_written: false.into() };
         // A part of a word has too little poison to tell from data.
-        all.clear(all.span.end - bytes as u64 % 4, bytes as u32 % 4);
+        all.clear(
+            all.span.end - bytes as u64 % 4,
+            (bytes.next_multiple_of(64) - bytes / 4 * 4) as u32,
+        );
         all
     }
 
@@ -54,12 +60,16 @@ impl Unwritten {
     }
 
     pub(super) fn set(&self, address: u64) {
+        self.is_all_written.store(false, Relaxed);
         self.parts(address, 1).for_each(|(bits, mask)| _ = bits.fetch_or(mask, Relaxed));
     }
 
     /// Takes in what has been written to a span from outside. `words` are all of the buffer's. Says
     /// whether any of the span may still be unwritten.
     pub(super) fn settle(&self, span: &Range<u64>, words: &[AtomicU32]) -> bool {
+        if self.is_all_written.load(Relaxed) {
+            return false;
+        }
         let [start, end] = [span.start, span.end].map(|it| (it - self.span.start) as usize);
         let (own, mut is_any, mut has_changed) =
             (start / 4..end.div_ceil(4).min(words.len()), false, false);
@@ -96,6 +106,9 @@ impl Unwritten {
                     (is_any || bytes != 0 && !is_changed && !is_chance, is_changed);
             }
             self.bits[chunk].fetch_and(!written, Relaxed);
+        }
+        if *span == self.span {
+            self.is_all_written.store(!is_any, Relaxed);
         }
         is_any
     }

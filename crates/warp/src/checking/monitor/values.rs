@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::access::interleaved;
 use super::locate::{Memory, Target};
-use super::pieces::Group;
+use super::pieces::Piece;
 use super::probe::{Probe, lanes};
 use super::{Actor, Block, Fault, Monitor, Spot, Usage};
 use crate::abi::Slots;
@@ -57,6 +57,7 @@ impl Block {
 
     fn spoil_byte(
         &mut self,
+        monitor: &Monitor<'_>,
         probe: &Probe<'_>,
         target: &Target<'_>,
         address: u64,
@@ -64,7 +65,7 @@ impl Block {
         cause: u32,
     ) {
         match (&target.memory, target.object()) {
-            (Memory::Shared(area), _) => self.shared.spoil(*area, address, cause),
+            (Memory::Shared(area), _) => self.shared.spoil(monitor, *area, address, cause),
             (_, None) => {
                 _ = self.locals[probe.warp as usize].set(interleaved(address, lane), cause)
             }
@@ -81,16 +82,17 @@ impl Block {
         monitor: &Monitor<'_>,
         probe: &Probe<'_>,
         access: &Access,
-        target: &Target<'_>,
-        group: &Group,
+        target: Target<'_>,
+        piece: Piece,
     ) {
+        let target = &target;
         let part = access.element_bytes as usize;
         self.values.results.resize(2 * access.elements as usize, [0; _]);
-        for (lane, index) in lanes(group.lanes)
+        for (lane, index) in lanes(piece.lanes)
             .flat_map(|lane| (0..access.elements as usize).map(move |it| (lane, it)))
         {
             let (start, mut cause, mut bits) =
-                (group.address(lane) + (index * part) as u64, None, [0; 8]);
+                (piece.address(lane) + (index * part) as u64, None, [0; 8]);
             for (address, bits) in (start..).zip(&mut bits[..part]) {
                 if let Some(own) = self.cause_at(probe, target, address, lane) {
                     (cause, *bits) = (cause.max(Some(own)), u8::MAX);
@@ -126,7 +128,8 @@ impl Block {
     #[cold]
     pub(super) fn spoil(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, access: &Access) {
         for lane in lanes(probe.lanes) {
-            let target = self.locate(monitor, probe, access, lane);
+            let mut held = None;
+            let target = self.locate(monitor, probe, access, lane, &mut held);
             for index in (0..access.elements).filter(|_| target.fault(access).is_none()) {
                 let (slot, start) = (
                     slot::VALUES + 2 * index as usize,
@@ -162,7 +165,7 @@ impl Block {
             return unwritten.iter().for_each(|it| it.clear(start, bits.len() as u32));
         }
         for (address, _) in (start..).zip(bits).filter(|it| cause != 0 && *it.1 == u8::MAX) {
-            self.spoil_byte(probe, target, address, lane, cause);
+            self.spoil_byte(monitor, probe, target, address, lane, cause);
         }
     }
 

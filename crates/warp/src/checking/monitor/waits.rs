@@ -119,7 +119,7 @@ impl Block {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn pass_barrier(&mut self, monitor: &Monitor<'_>) {
         let waits = &mut self.waits;
         let came = std::mem::take(&mut waits.at_barrier);

@@ -24,6 +24,8 @@ pub struct Places<'a> {
     nodes: HashMap<u32, &'a str>,
     /// Each kernel's symbol, and the names of its parameters.
     kernels: Vec<(&'a str, Vec<&'a str>)>,
+    /// Each array in memory, and how many elements it has.
+    arrays: Vec<(&'a str, usize)>,
     /// For each place that was made for one access, the place that it copies and its alignment.
     aligned: BTreeMap<u32, (u32, u32)>,
 }
@@ -60,6 +62,7 @@ pub fn number(code: &str) -> (String, Places<'_>) {
     let mut last = places.nodes.keys().copied().max().unwrap_or(0);
     for line in code.lines() {
         places.kernels.extend(parameters(line));
+        places.arrays.extend(array(line));
         if let Some((place, alignment)) = aligned_word(line) {
             last += 1;
             places.aligned.insert(last, (place, alignment));
@@ -81,6 +84,15 @@ pub fn number(code: &str) -> (String, Places<'_>) {
             .filter_map(|(id, (place, _))| renumbered(*id, places.nodes.get(place)?)),
     );
     (numbered, places)
+}
+
+fn array(line: &str) -> Option<(&str, usize)> {
+    let (symbol, rest) = line.strip_prefix('@')?.split_once(" = ")?;
+    let (mut kind, mut count) = (rest.split_once(" global ")?.1, None);
+    while let Some((extent, inner)) = kind.strip_prefix('[').and_then(|it| it.split_once(" x ")) {
+        (kind, count) = (inner, extent.parse::<usize>().ok()?.checked_mul(count.unwrap_or(1)));
+    }
+    Some((symbol, count?))
 }
 
 fn parameters(line: &str) -> Option<(&str, Vec<&str>)> {
@@ -212,6 +224,9 @@ impl Places<'_> {
                 });
             }
         }
+        for (symbol, count) in &self.arrays {
+            _ = writeln!(restored, "{COMMENT}elements {symbol} 0 {count}");
+        }
         for (symbol, names) in &self.kernels {
             for (index, name) in names.iter().enumerate().filter(|it| !it.1.is_empty()) {
                 _ = writeln!(restored, "{COMMENT}parameter {symbol} {index} {name}");
@@ -248,6 +263,10 @@ impl Listing {
 
     pub fn line(&self, file: u32, line: u32) -> Option<&str> {
         self.get(format!("line {file}"), line)
+    }
+
+    pub fn elements(&self, array: &str) -> Option<usize> {
+        self.get(format!("elements {array}"), 0)?.parse().ok()
     }
 
     pub fn parameter(&self, kernel: &str, index: usize) -> Option<&str> {
