@@ -106,3 +106,17 @@ __global__ void two_named_barriers_take_turns(PARAMETERS) {
     }
   }
 }
+
+__global__ void the_last_block_resets_the_count(PARAMETERS) {
+  __shared__ bool is_last;
+  if (T == 0) is_last = atomicAdd(y, 1) == 3;
+  __syncthreads();
+  if (is_last && T == 40) y[0] = 0;
+}
+
+__global__ void a_flag_is_cleared_once_seen(PARAMETERS) {
+  if (I == 64) *(volatile int*)y = 1;
+  if (I > 0) return;
+  while (!*(volatile int*)y) {}
+  y[0] = 0;
+}

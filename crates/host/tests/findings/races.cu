@@ -130,3 +130,13 @@ __global__ void warps_are_not_in_step_through_volatile(PARAMETERS) {
 __global__ void a_volatile_sum_is_not_atomic(PARAMETERS) {
   *(volatile int*)y += 1;  // race
 }
+
+__global__ void a_count_is_reset_unseen(PARAMETERS) {
+  atomicAdd(y + blockIdx.x, 1);  // race
+  if (T == 63) y[blockIdx.x] = 0;  // race
+}
+
+__global__ void the_first_to_count_resets_the_count(PARAMETERS) {
+  if (T % 32 == 0 && atomicAdd(y + blockIdx.x, 1) == 0)  // race
+    y[blockIdx.x] = 0;  // race
+}

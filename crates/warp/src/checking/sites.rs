@@ -154,6 +154,8 @@ pub struct Access {
     pub is_quiet: bool,
     /// Whether it counts on the lanes of its warp being in step.
     pub is_in_step: bool,
+    /// Whether it is strong, and what it reads is used.
+    pub observes: bool,
     pub releases: Option<Scope>,
     /// Its number among the stores that no wait can follow, if it is the first of a run of them.
     pub tail: Option<u32>,

@@ -76,6 +76,7 @@ impl Instrumenter<'_> {
                 inst.op,
                 Op::Atomic(_, Atomic::CompareExchange) | Op::Load(_, Order::Synchronizing)
             ),
+            observes: kind.is_strong() && inst.results.iter().any(|it| self.is_used[it.index()]),
             releases: match *self.role() {
                 Role::Releases(scope) if kind.writes() => Some(scope),
                 _ => None,

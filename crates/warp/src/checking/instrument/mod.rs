@@ -21,10 +21,11 @@ struct Instrumenter<'a> {
     sites: &'a mut Sites,
     /// The place that the next effect belongs to.
     place: u32,
-    /// These three are by the values that the function had.
+    /// These four are by the values that the function had.
     pointers: Vec<Option<Pointer>>,
     taints: Vec<Option<Taint>>,
     constants: Vec<Option<u64>>,
+    is_used: Vec<bool>,
     /// The lanes that came to the latest exchange.
     came: Option<Value>,
     /// The area of each access that cannot race, by its first result.
@@ -76,6 +77,7 @@ pub fn run(function: &mut Function, flow: &Flow, sites: &mut Sites) {
         weak: volatiles::weak(function, flow, sites.has_releases),
         shared_base,
         quiet: quiet::find(function, sites),
+        is_used: used(function),
         may_spin,
         is_after_fence: false,
         has_local_base,
@@ -124,6 +126,15 @@ pub fn run(function: &mut Function, flow: &Flow, sites: &mut Sites) {
         }
         all.b.end(end);
     }
+}
+
+/// Which values an instruction or an edge takes.
+fn used(function: &Function) -> Vec<bool> {
+    let mut is_used = vec![false; function.types.len()];
+    let edges = function.blocks.iter().flat_map(|block| block.end.edges());
+    let all = function.insts().flat_map(|it| &it.args).chain(edges.flat_map(|it| &it.args));
+    all.for_each(|arg| is_used[arg.index()] = true);
+    is_used
 }
 
 /// The values that may have a property. `gives` is told whether any argument may.

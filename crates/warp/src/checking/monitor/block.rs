@@ -5,6 +5,7 @@ use std::mem::Discriminant;
 
 use super::causes::Causes;
 use super::global::lock;
+use super::observed::Observed;
 use super::order::Order;
 use super::probe::{Probe, lanes};
 use super::shared::Shared;
@@ -20,6 +21,7 @@ const PROBES_PER_LOOK: u32 = 1 << 14;
 /// The monitor's state for one block at a time. It belongs to one launch.
 pub struct Block {
     pub(super) order: Order,
+    pub(super) observed: Observed,
     pub(super) shared: Shared,
     pub(super) shared_base: u64,
     /// For each warp. The lanes' words are interleaved.
@@ -38,6 +40,7 @@ impl Block {
     pub fn new(monitor: &Monitor<'_>) -> Self {
         Self {
             order: Order::default(),
+            observed: Observed::default(),
             shared: Shared::new(monitor),
             shared_base: 0,
             locals: (0..monitor.threads.div_ceil(32)).map(|_| Causes::default()).collect(),
@@ -55,6 +58,7 @@ impl Block {
         self.order.start(block, self.locals.len());
         self.shared.start(monitor);
         self.locals.iter_mut().for_each(Causes::reset);
+        self.observed.start();
         self.values.start();
         self.waits.start();
         self.shared_base = shared_base as u64;

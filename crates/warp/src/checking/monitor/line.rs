@@ -78,7 +78,7 @@ impl Record {
     }
 
     #[inline(always)]
-    fn kind(&self) -> Kind {
+    pub fn kind(&self) -> Kind {
         KINDS[self.packed as usize & 7]
     }
 

@@ -11,6 +11,7 @@ mod findings;
 mod global;
 mod line;
 mod locate;
+mod observed;
 mod order;
 mod pieces;
 mod probe;

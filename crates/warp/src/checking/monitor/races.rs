@@ -40,6 +40,9 @@ impl Block {
             self.compare_stores(monitor, probe, access, *target, piece);
         }
         let stamp = Stamp { block: self.order.block, warp: probe.warp, time: self.order.time };
+        if access.observes && zone.is_some() && (piece.stride, piece.lanes) == (0, probe.lanes) {
+            self.observed.add(piece, stamp);
+        }
         for (start, bytes, who) in piece.lines() {
             let judge = Judge {
                 order: &self.order,
@@ -105,6 +108,7 @@ impl Block {
         target: Target<'_>,
         line: u64,
     ) {
+        self.races.retain(|race| !self.observed.excuses(race, line, &self.order));
         for Race { byte, accesses } in std::mem::take(&mut self.races) {
             let actors = accesses.map(|(record, lane)| {
                 let Stamp { block, warp, .. } = record.stamp();
