@@ -14,6 +14,7 @@ macro_rules! trials {
 pub fn all() -> Vec<Trial> {
     trials![
         a_report_has_both_threads_the_element_and_each_caller,
+        a_copy_may_end_with_a_byte_of_the_poison,
         copies_fills_and_earlier_kernels_are_writes,
         an_overrun_into_another_argument_is_reported_and_not_made,
         an_image_is_reported_with_the_lines_that_it_names,
@@ -197,5 +198,19 @@ fn variables_and_the_heap_have_races_too() -> Outcome {
         elements,
         ["a race on totals[2] (in global memory)", "a race on element 1 of a block from malloc"]
     );
+    Ok(())
+}
+
+fn a_copy_may_end_with_a_byte_of_the_poison() -> Outcome {
+    let source = "__global__ void sum(const unsigned char* x, int* total) { atomicAdd(total, x[threadIdx.x]); }";
+    let (sum, stream) = (DEVICE.compile(source)?.kernel("sum")?, DEVICE.stream()?);
+    let mut x: Buffer<u8> = unsafe { stream.uninit(16) }?;
+    stream.copy(&[1, 2, 3, 4, 0xa5], x.slice_mut(..5)?)?;
+    for (threads, count) in [(5, 0), (6, 1)] {
+        assert_eq!(
+            run(&sum, Launch::new(1, threads), (&x, &mut stream.upload(&[0])?))?.len(),
+            count
+        );
+    }
     Ok(())
 }

@@ -31,7 +31,6 @@ struct Instrumenter<'a> {
     /// The area of each access that cannot race, by its first result.
     quiet: HashMap<Value, u32>,
     weak: volatiles::Weak,
-    shared_base: Option<Value>,
     has_local_base: bool,
     /// Whether a loop has a strong load.
     may_spin: bool,
@@ -71,11 +70,8 @@ pub fn run(function: &mut Function, flow: &Flow, sites: &mut Sites) {
             && insts.all(|inst| inst.op.is_pure() || matches!(inst.op, Op::Note(_)))
     };
     let idle_latches = Vec::from_iter(flow.loops.iter().filter(is_idle).map(|each| each.latch));
-    let shared_base = function.insts().find(|inst| inst.op == Op::Input(Input::SharedBase));
-    let shared_base = shared_base.map(|inst| inst.results[0]);
     let mut all = Instrumenter {
         weak: volatiles::weak(function, flow, sites.has_releases),
-        shared_base,
         quiet: quiet::find(function, sites),
         is_used: used(function),
         may_spin,

@@ -71,7 +71,6 @@ impl Instrumenter<'_> {
                 let (left, right) = (self.tag(a), self.tag(b));
                 match op {
                     Add | Or => self.b.binary(Add, left, right),
-                    Sub if Some(b) == self.shared_base => left,
                     Sub => self.difference(left, right, b),
                     _ => {
                         likely = None;

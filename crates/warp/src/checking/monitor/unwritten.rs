@@ -101,7 +101,9 @@ impl Unwritten {
                     15 => beside == [true; 2],
                     _ => beside != [false; 2] || bytes & 0b0101 == 0,
                 };
-                written |= u64::from(is_changed || is_chance) * (15 << (word % 16 * 4));
+                // A copy may also have ended, or begun, with one byte of this word.
+                let edges = u64::from(beside[0]) | u64::from(beside[1]) << 3;
+                written |= if is_changed || is_chance { 15 } else { edges } << (word % 16 * 4);
                 (is_any, has_changed) =
                     (is_any || bytes != 0 && !is_changed && !is_chance, is_changed);
             }

@@ -57,7 +57,8 @@ impl Compiler for Annotating {
         let raw = variables::keep_mistakes(&raw);
         let optimised = variables::mark_extents(&self.pass(&folder, &raw, &["-emit-llvm"])?);
         let (numbered, places) = lines::number(&optimised);
-        let ptx = self.pass(&folder, &numbered, &["-S", "-disable-llvm-passes"])?;
+        let ptx =
+            self.pass(&folder, &numbered, &["-S", "-fno-verbose-asm", "-disable-llvm-passes"])?;
         source::compiled(&places.restore(&ptx, request), request, &folder)
     }
 }
