@@ -146,7 +146,8 @@ impl Launch {
     ) -> Result<()> {
         let (habits, likeness) = (&self.kernel.get().habits, Likeness::of(self.threads, values));
         // A buffer of ours may have long work ahead of it on another stream.
-        let is_alone = values.iter().filter_map(Value::array).all(|array| array.is_shared());
+        let is_alone = !wait::has_abandoned_work()
+            && values.iter().filter_map(Value::array).all(|array| array.is_shared());
         let (start, is_done) = py.detach(|| {
             let is_brief = is_alone && habits.was_brief(likeness) && stream.is_idle()?;
             self.queue(stream, values, None)?;

@@ -98,7 +98,7 @@ impl Stream {
         let finish = || {
             // Only the work ahead of it can be endless, so only that wait looks for signals.
             for (index, array) in arrays.iter().enumerate() {
-                if let Array::Ours(_) = array {
+                if matches!(array, Array::Ours(_)) || wait::has_abandoned_work() {
                     let view = array.view()?;
                     py.detach(|| view.follow(stream, index + 1 == N))?;
                 }

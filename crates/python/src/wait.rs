@@ -56,7 +56,7 @@ pub fn interruptibly(py: Python<'_>, stream: &Stream) -> Result<()> {
         });
         match progress {
             Poll::Ready(outcome) => return Ok(outcome?),
-            Poll::Pending => py.check_signals()?,
+            Poll::Pending => py.check_signals().inspect_err(|_| keep(py, stream, Vec::new()))?,
         }
     }
 }
@@ -71,9 +71,18 @@ static HOLDS_ANY: AtomicBool = AtomicBool::new(false);
 /// Keeps other libraries' arrays alive until the stream's work so far is done.
 pub fn hold(py: Python<'_>, stream: &Stream, arrays: impl Iterator<Item = Array>) {
     let arrays: Vec<_> = arrays.filter(|array| matches!(array, Array::Theirs { .. })).collect();
-    if arrays.is_empty() {
-        return;
+    if !arrays.is_empty() {
+        keep(py, stream, arrays);
     }
+}
+
+/// Whether work may be running that holds arrays, or whose wait was interrupted. It may never end,
+/// and later work on any stream may have to follow it.
+pub fn has_abandoned_work() -> bool {
+    HOLDS_ANY.load(Ordering::Relaxed)
+}
+
+fn keep(py: Python<'_>, stream: &Stream, arrays: Vec<Array>) {
     // A failed stream records nothing. It skips its work, so this wait is only for what had begun.
     let record = || stream.record().inspect_err(|_| _ = stream.synchronize());
     let Ok(event) = py.detach(record) else { return };

@@ -58,20 +58,29 @@ def test_after_ctrl_c_launches_work_and_python_exits(device):
 import signal, numpy as np, offhand
 module = offhand.device("host").compile({str(KERNELS)!r})
 spin, flags = module.kernel("spin"), np.zeros(3, np.int32)
-signal.signal(signal.SIGALRM, lambda *_: flags[1] and signal.raise_signal(signal.SIGINT))
-signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
-try:
-    spin[1, 1](flags)
-except KeyboardInterrupt:
-    flags[1] = 0
-    signal.setitimer(signal.ITIMER_REAL, 0)
 y = np.ones(1, np.float32)
-# The kernels of one module take turns at its variables.
-spin.device.compile({str(KERNELS)!r}).kernel("saxpy")[1, 1](2, y, y, 1)
-print(y)
+def brief():
+    module.kernel("saxpy")[1, 1](0, y, y, 1)
+brief()
+def interrupt(*_):
+    if flags[1]:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt)
+# The second is stuck behind the first: the kernels of a module take turns at its variables.
+for stuck in lambda: spin[1, 1](flags), brief:
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+        stuck()
+    except KeyboardInterrupt:
+        print("interrupted")
+z = np.ones(1, np.float32)
+spin.device.compile({str(KERNELS)!r}).kernel("saxpy")[1, 1](2, z, z, 1)
+print(z)
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30)
-    assert (ended.returncode, ended.stdout, ended.stderr) == (0, b"[3.]\n", b"")
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    assert ended.stdout.split() == [b"interrupted", b"interrupted", b"[3.]"]
 
 
 def test_threads_share_a_kernel_and_an_input(saxpy):
