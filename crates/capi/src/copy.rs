@@ -49,9 +49,7 @@ pub unsafe extern "C" fn offhand_copy_many(
             (list(sources, count, "sources")?, list(destinations, count, "destinations")?);
         let mut pairs = Vec::with_capacity(count);
         for (index, (from, to)) in from.iter().zip(to).enumerate() {
-            let name = |error: Error| {
-                Error::new(error.kind(), format!("pair {index}: {}", error.message()))
-            };
+            let name = |error: Error| error.about("pair", index);
             pairs.push((from.resolve(holds).map_err(name)?, to.resolve(holds).map_err(name)?));
         }
         AnyView::copy_many(&pairs, holds.get(stream)?)

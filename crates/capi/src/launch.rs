@@ -142,7 +142,7 @@ unsafe fn launch<'a>(
 
 #[cold]
 pub(crate) fn blame(index: usize, error: &Error) -> Error {
-    Error::new(error.kind(), format!("argument {index}: {}", error.message()))
+    error.clone().about("argument", index)
 }
 
 /// Queues a kernel, after checking the number and the types of the arguments against its parameters,

@@ -71,6 +71,69 @@ pub struct Shortage {
     pub cached_bytes: usize,
 }
 
+/// The numbers that a call was refused for. They are in the units of the message.
+///
+/// ```
+/// use offhand_core::{Error, Figures, refuse};
+///
+/// fn take(needed: usize) -> Result<(), Error> {
+///     refuse!(OutOfBounds, Figures::bound(needed, 5), "{needed} elements do not fit in 5")
+/// }
+/// assert_eq!(take(7).unwrap_err().figures(), Some(&Figures::Bound { needed: 7, limit: 5 }));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Figures {
+    /// Two lists of extents or sizes that do not agree.
+    Shapes {
+        /// The source's, or the caller's.
+        given: Vec<usize>,
+        /// The destination's, or the kernel's.
+        expected: Vec<usize>,
+    },
+    /// Two counts that must be equal.
+    Counts {
+        /// The caller's.
+        given: usize,
+        /// The right one.
+        expected: usize,
+    },
+    /// A size, a count or the end of a range that is past its limit.
+    Bound {
+        /// What the call would take.
+        needed: u64,
+        /// The most that it may.
+        limit: u64,
+    },
+    /// An address, a pitch or a size that is no multiple of what it must be.
+    Multiple {
+        /// The number.
+        value: usize,
+        /// What must divide it.
+        of: usize,
+    },
+    /// Two views or ranges that overlap.
+    Addresses {
+        /// Where one starts.
+        first: usize,
+        /// Where the other does.
+        second: usize,
+    },
+}
+
+impl Figures {
+    /// [`Self::Bound`] of any integers that are not negative. It saturates.
+    pub fn bound(needed: impl TryInto<u64>, limit: impl TryInto<u64>) -> Self {
+        let (needed, limit) = (needed.try_into().ok(), limit.try_into().ok());
+        Self::Bound { needed: needed.unwrap_or(u64::MAX), limit: limit.unwrap_or(u64::MAX) }
+    }
+
+    /// [`Self::Shapes`] of two lists.
+    pub fn shapes(given: &[usize], expected: &[usize]) -> Self {
+        Self::Shapes { given: given.into(), expected: expected.into() }
+    }
+}
+
 /// A failure, with the operation and the device that it happened on.
 ///
 /// ```
@@ -94,6 +157,8 @@ struct Details {
     device: Option<DeviceId>,
     native_code: Option<i32>,
     shortage: Option<Shortage>,
+    figures: Option<Figures>,
+    index: Option<usize>,
     reports: Vec<Report>,
 }
 
@@ -108,6 +173,8 @@ impl Error {
             device: None,
             native_code: None,
             shortage: None,
+            figures: None,
+            index: None,
             reports: Vec::new(),
         }))
     }
@@ -138,6 +205,33 @@ impl Error {
     pub fn with_shortage(mut self, shortage: Shortage) -> Self {
         Arc::make_mut(&mut self.0).shortage = Some(shortage);
         self
+    }
+
+    /// Attaches the numbers that the call was refused for.
+    #[cold]
+    pub fn with_figures(mut self, figures: Figures) -> Self {
+        Arc::make_mut(&mut self.0).figures = Some(figures);
+        self
+    }
+
+    /// Says which of a call's arguments or pairs it is about.
+    #[cold]
+    pub fn with_index(mut self, index: usize) -> Self {
+        Arc::make_mut(&mut self.0).index = Some(index);
+        self
+    }
+
+    /// Replaces the message with one made from it, and keeps everything else.
+    #[cold]
+    pub fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        Arc::make_mut(&mut self.0).message = reword(self.message());
+        self
+    }
+
+    /// [`with_index`](Self::with_index), which also starts the message with `pair 3: ` or the like.
+    #[cold]
+    pub fn about(self, noun: &str, index: usize) -> Self {
+        self.reworded(|cause| format!("{noun} {index}: {cause}")).with_index(index)
     }
 
     /// Attaches what checking mode found.
@@ -177,6 +271,16 @@ impl Error {
         self.0.shortage
     }
 
+    /// The numbers that a call was refused for: a shape, a range, an alignment or a limit.
+    pub fn figures(&self) -> Option<&Figures> {
+        self.0.figures.as_ref()
+    }
+
+    /// Which argument of a launch, or which pair of `copy_many`, was refused.
+    pub fn index(&self) -> Option<usize> {
+        self.0.index
+    }
+
     /// The bugs behind an [`ErrorKind::KernelFailed`] in checking mode. The message has them too.
     pub fn reports(&self) -> &[Report] {
         &self.0.reports
@@ -201,9 +305,14 @@ impl fmt::Debug for Error {
     }
 }
 
-/// Returns from the function with an [`Error`] of the named kind and a formatted message.
+/// Returns from the function with an [`Error`] of the named kind, its [`Figures`] if it has any, and
+/// a formatted message.
 #[macro_export]
 macro_rules! refuse {
+    ($kind:ident, Figures::$figures:ident $numbers:tt, $($message:tt)+) => {
+        return Err($crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+            .with_figures($crate::Figures::$figures $numbers))
+    };
     ($kind:ident, $($message:tt)+) => {
         return Err($crate::Error::new($crate::ErrorKind::$kind, format!($($message)+)))
     };

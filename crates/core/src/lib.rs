@@ -21,7 +21,7 @@ pub use compiler::{
 pub use device::{
     BackendKind, BackendState, BackendStatus, DeviceId, DeviceInfo, Limits, Priority,
 };
-pub use error::{Error, ErrorKind, Result, Shortage};
+pub use error::{Error, ErrorKind, Figures, Result, Shortage};
 pub use memory::{Advice, MemoryKind, Origin, PointerInfo};
 pub use report::{Report, ReportKind, ReportedEvent, ReportedMemory, SourceLine};
 pub use scheduler::Swizzle;

@@ -124,7 +124,7 @@ impl Compiler for RuntimeCompiler {
     }
 
     fn compile(&self, request: &CompileRequest<'_>) -> Result<Compiled> {
-        let unit = Unit::new(&self.calls, request)?;
+        let unit = HeldProgram::new(&self.calls, request)?;
         let rule = self.writes_make_rule.then(tempfile::NamedTempFile::new).and_then(Result::ok);
         let rule_path = rule.as_ref().and_then(|rule| rule.path().to_str());
         // NVRTC refuses an option that is given twice.
@@ -166,14 +166,14 @@ impl Compiler for RuntimeCompiler {
 }
 
 /// A program that the compiler holds.
-struct Unit<'a> {
+struct HeldProgram<'a> {
     calls: &'a CompilerCalls,
     program: Program,
 }
 
 type Reader<T> = unsafe fn(&CompilerCalls, Program, *mut T) -> Status;
 
-impl<'a> Unit<'a> {
+impl<'a> HeldProgram<'a> {
     fn new(calls: &'a CompilerCalls, request: &CompileRequest<'_>) -> Result<Self> {
         let source = Strings::new("the source or its name", [request.source, request.file_name])?;
         let names = Strings::new("a header's name", request.headers.iter().map(|header| header.0))?;
@@ -219,7 +219,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-impl Drop for Unit<'_> {
+impl Drop for HeldProgram<'_> {
     fn drop(&mut self) {
         // SAFETY: the program is ours, and nothing uses it after this.
         _ = unsafe { self.calls.destroy(&mut self.program) };

@@ -11,17 +11,17 @@ use crate::queue::{Job, Queue};
 
 pub(crate) struct Event {
     timed: bool,
-    place: Mutex<Option<Place>>,
+    place: Mutex<Option<Recorded>>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct Recorded {
     queue: Arc<Queue>,
     job: u64,
     time: Option<Arc<OnceLock<Instant>>>,
 }
 
-impl Place {
+impl Recorded {
     pub fn is_reached(&self) -> bool {
         self.queue.has_finished(self.job)
     }
@@ -45,12 +45,12 @@ impl Event {
                 queue.push(Job::Call(HostCall { run, may_block: false }))?
             }
         };
-        *self.place.lock() = Some(Place { queue: queue.clone(), job, time });
+        *self.place.lock() = Some(Recorded { queue: queue.clone(), job, time });
         Ok(())
     }
 
     /// Where it was last recorded, unless that has been reached.
-    pub fn unreached(&self) -> Option<Place> {
+    pub fn unreached(&self) -> Option<Recorded> {
         self.place.lock().as_ref().filter(|place| !place.is_reached()).cloned()
     }
 

@@ -28,8 +28,9 @@ pub mod api {
     pub use half::{self, bf16, f16};
     pub use offhand_core::{
         Advice, BackendKind, BackendState, BackendStatus, DeviceId, DeviceInfo, Error, ErrorKind,
-        Form, Limits, MemoryKind, Origin, PointerInfo, Priority, Report, ReportKind, ReportedEvent,
-        ReportedMemory, Result, Shortage, SourceLine, Standard, Swizzle, VendorHeaders,
+        Figures, Form, Limits, MemoryKind, Origin, PointerInfo, Priority, Report, ReportKind,
+        ReportedEvent, ReportedMemory, Result, Shortage, SourceLine, Standard, Swizzle,
+        VendorHeaders,
     };
 
     pub use crate::access::{IPC_HANDLE_BYTES, IpcExport, Registered, remove_foreign_range};

@@ -69,7 +69,7 @@ fn run(
 ) -> Result<Compiled> {
     let contents = Contents::new(&source.files).with(&source.expansions);
     let (selection, included) = (Selection::new(&contents, wanted), &source.files.built_in);
-    let unit = Unit::new(source, &contents, &selection);
+    let unit = Rewritten::new(source, &contents, &selection);
     let options = [&unit.options[..], &compiler.spell(&source.code)].concat();
     let library = |plan| Library::new(&selection, included, unit.architecture.as_deref(), plan);
     let own = library(Plan::default());
@@ -174,7 +174,7 @@ impl Source {
 }
 
 /// What a compiler gets in place of the user's files.
-struct Unit {
+struct Rewritten {
     source: String,
     included: Vec<(String, String)>,
     options: Vec<String>,
@@ -182,7 +182,7 @@ struct Unit {
     architecture: Option<String>,
 }
 
-impl Unit {
+impl Rewritten {
     fn new(source: &Prepared, contents: &Contents<'_>, selection: &Selection<'_>) -> Self {
         let mut texts = rewrite::rewrite(contents, &selection.is_kept).into_iter();
         let mut options = source.options.clone();

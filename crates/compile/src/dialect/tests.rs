@@ -14,7 +14,7 @@ fn unit(text: &str, kernel: &str) -> (String, String) {
     let contents = Contents::new(&source.files).with(&source.expansions);
     let selection = Selection::new(&contents, &names);
     let mut library = Library::new(&selection, &source.files.built_in, None, Plan::default());
-    (Unit::new(&source, &contents, &selection).source, library.headers.remove(0).1)
+    (Rewritten::new(&source, &contents, &selection).source, library.headers.remove(0).1)
 }
 
 /// Checks that exactly the lines that end in `// drop` lose their code.

@@ -202,7 +202,11 @@ pub(crate) fn open_elements(
     let theirs = handle.element_bytes;
     if theirs != element.size() as u64 {
         let ours = element.size();
-        refuse!(ShapeMismatch, "the handle has {theirs}-byte elements, not {ours}-byte ones");
+        refuse!(
+            ShapeMismatch,
+            Figures::Counts { given: ours, expected: theirs as usize },
+            "the handle has {theirs}-byte elements, not {ours}-byte ones"
+        );
     }
     let (_, bytes) = Layout::new(element, [handle.len as usize], 1)?;
     let (storage, address) = match bytes {
@@ -253,6 +257,7 @@ fn open(
         close();
         refuse!(
             OutOfBounds,
+            Figures::bound(offset.saturating_add(bytes), mapping.bytes),
             "{bytes} bytes at offset {offset} are outside the {} exported",
             mapping.bytes
         );

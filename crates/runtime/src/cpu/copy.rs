@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offhand_core::layout::{CopyDim, CopyShape};
 
-use super::rows::{Rows, Store, copy_rows};
+use super::rows::{Rows, Store, copy_rows, row_by_row};
 use super::share;
 
 /// From this much memory traffic, a second core arrives in time to help.
@@ -18,6 +18,8 @@ const STREAMING_BYTES: usize = 4 << 20;
 const CACHE_LINE_BYTES: usize = 64;
 /// A fill repeats its pattern up to this size, and then copies that.
 const FILL_UNIT_BYTES: usize = 4096;
+
+const ONCE: CopyDim = CopyDim { count: 1, source_pitch_bytes: 0, destination_pitch_bytes: 0 };
 
 /// A contiguous copy. `builtin.cu` reads the same struct.
 #[derive(Clone, Copy)]
@@ -63,6 +65,16 @@ pub(crate) unsafe fn copy(source: usize, destination: usize, shape: &CopyShape) 
     }
 }
 
+/// Copies a few rows, for which choosing among the ways of [`copy`] would cost the most.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+pub(crate) unsafe fn copy_few(source: usize, destination: usize, row_bytes: usize, rows: CopyDim) {
+    // SAFETY: the caller's promise.
+    unsafe { row_by_row(&Rows { source, destination, row_bytes, rows, slices: ONCE }) }
+}
+
 unsafe fn copy_large_or_strided(source: usize, destination: usize, shape: &CopyShape) {
     // A narrow row drags its whole cache line along.
     let pitch =
@@ -87,7 +99,6 @@ unsafe fn copy_large_or_strided(source: usize, destination: usize, shape: &CopyS
 /// Copies a shape on this thread.
 #[inline(always)]
 unsafe fn copy_here(source: usize, destination: usize, shape: &CopyShape, store: Store) {
-    const ONCE: CopyDim = CopyDim { count: 1, source_pitch_bytes: 0, destination_pitch_bytes: 0 };
     let (rows, outer) = shape.dims.split_last().unwrap_or((&ONCE, &[]));
     let (slices, outer) = outer.split_last().unwrap_or((&ONCE, &[]));
     for index in 0..outer.iter().map(|dim| dim.count).product() {

@@ -6,5 +6,5 @@ mod rows;
 mod shuffle;
 mod streaming;
 
-pub(crate) use copy::{Move, copy, copy_each, fill, prepare_fresh};
+pub(crate) use copy::{Move, copy, copy_each, copy_few, fill, prepare_fresh};
 pub use parallel::{cores, share, start_shared_threads};

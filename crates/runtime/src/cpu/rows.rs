@@ -113,7 +113,9 @@ unsafe fn cached(work: &Rows, shuffle: Option<&Shuffle>) {
     unsafe { row_by_row(&rest) }
 }
 
-unsafe fn row_by_row(work: &Rows) {
+/// # Safety
+/// As for [`copy_rows`].
+pub(super) unsafe fn row_by_row(work: &Rows) {
     let bytes = work.row_bytes;
     // SAFETY: the caller's promise; each width is at most the row's.
     unsafe {

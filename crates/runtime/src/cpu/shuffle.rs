@@ -1,6 +1,6 @@
 //! Moves several narrow rows at a time through a vector register, where the CPU can.
 #![allow(unsafe_code)]
-#![cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "no unit is ever chosen"))]
+#![cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "no extension is ever chosen"))]
 
 use offhand_core::layout::CopyDim;
 
@@ -16,24 +16,24 @@ const GAP: u8 = 0x80;
 
 /// The instructions to use.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Unit {
+enum Extension {
     /// AVX-512 VBMI. Its masks touch nothing but the rows, so it serves any pitches.
     Masked,
     /// SSSE3. It reads the gaps and writes whole vectors, so it serves packed destinations.
     Packing,
 }
 
-impl Unit {
+impl Extension {
     fn available() -> impl Iterator<Item = Self> {
         #[cfg(target_arch = "x86_64")]
-        let units = [
+        let extensions = [
             (is_x86_feature_detected!("avx512vbmi") && is_x86_feature_detected!("avx512bw"))
                 .then_some(Self::Masked),
             is_x86_feature_detected!("ssse3").then_some(Self::Packing),
         ];
         #[cfg(not(target_arch = "x86_64"))]
-        let units = [None];
-        units.into_iter().flatten()
+        let extensions = [None];
+        extensions.into_iter().flatten()
     }
 
     /// One step reads two vectors and writes one.
@@ -44,7 +44,7 @@ impl Unit {
 
 /// How to move the rows of one dimension, several in each step.
 pub(super) struct Shuffle {
-    unit: Unit,
+    extension: Extension,
     /// For each byte of the destination's vector, its place in the source's two.
     table: [u8; 64],
     /// The bytes that a step reads, and those that it writes.
@@ -64,18 +64,23 @@ impl Shuffle {
         if !is_narrow || row_bytes == 16 || rows.count * slices < FEWEST_STEPS * FEWEST_ROWS {
             return None;
         }
-        Self::for_unit(Unit::available().next()?, row_bytes, rows, slices)
+        Self::for_extension(Extension::available().next()?, row_bytes, rows, slices)
     }
 
-    fn for_unit(unit: Unit, row_bytes: usize, rows: CopyDim, slices: usize) -> Option<Self> {
+    fn for_extension(
+        extension: Extension,
+        row_bytes: usize,
+        rows: CopyDim,
+        slices: usize,
+    ) -> Option<Self> {
         let CopyDim { source_pitch_bytes: from, destination_pitch_bytes: to, .. } = rows;
-        let vector = unit.vector_bytes();
+        let vector = extension.vector_bytes();
         let fit = |room: usize, pitch: usize| Some(room.checked_sub(row_bytes)? / pitch.max(1) + 1);
         let count = fit(2 * vector, from)?.min(fit(vector, to)?).min(rows.count);
-        let margin_rows = match unit {
-            Unit::Masked => 0,
-            Unit::Packing if to != row_bytes || from == 0 => return None,
-            Unit::Packing => ((2 * vector).div_ceil(from) + 1).max(vector.div_ceil(to)),
+        let margin_rows = match extension {
+            Extension::Masked => 0,
+            Extension::Packing if to != row_bytes || from == 0 => return None,
+            Extension::Packing => ((2 * vector).div_ceil(from) + 1).max(vector.div_ceil(to)),
         };
         if count < FEWEST_ROWS || rows.count * slices < FEWEST_STEPS * count {
             return None;
@@ -92,7 +97,7 @@ impl Shuffle {
             source_pitch_bytes: count * from,
             destination_pitch_bytes: count * to,
         };
-        Some(Self { unit, table, read, written, step, margin_rows })
+        Some(Self { extension, table, read, written, step, margin_rows })
     }
 
     /// Moves the first of `rows` rows, and returns how many. The caller moves the rest afterwards.
@@ -103,15 +108,15 @@ impl Shuffle {
     pub unsafe fn run(&self, source: usize, destination: usize, rows: usize) -> usize {
         let steps = rows.saturating_sub(self.margin_rows) / self.step.count;
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: the CPU has the unit, and the steps stay within the rows.
+        // SAFETY: the CPU has the extension, and the steps stay within the rows.
         unsafe {
-            match self.unit {
+            match self.extension {
                 _ if steps == 0 => {}
-                Unit::Masked if self.read >> 64 == 0 => {
+                Extension::Masked if self.read >> 64 == 0 => {
                     self.masked::<false>(source, destination, steps)
                 }
-                Unit::Masked => self.masked::<true>(source, destination, steps),
-                Unit::Packing => self.packing(source, destination, steps),
+                Extension::Masked => self.masked::<true>(source, destination, steps),
+                Extension::Packing => self.packing(source, destination, steps),
             }
         }
         #[cfg(not(target_arch = "x86_64"))]
@@ -191,11 +196,11 @@ impl Shuffle {
 mod tests {
     use super::*;
 
-    /// Copies only ever use this CPU's best unit, so the others are tried here.
+    /// Copies only ever use this CPU's best extension, so the others are tried here.
     #[test]
     fn every_unit_of_this_cpu_moves_the_rows_and_stays_within_them() {
         const ROWS: usize = 1031;
-        for unit in Unit::available() {
+        for extension in Extension::available() {
             let mut tried = 0;
             let shapes = (1..=21)
                 .flat_map(|row| [0, row, row + 1, 2 * row, 3 * row + 2].map(|from| (row, from)));
@@ -204,7 +209,9 @@ mod tests {
             {
                 let rows =
                     CopyDim { count: ROWS, source_pitch_bytes: from, destination_pitch_bytes: to };
-                let Some(shuffle) = Shuffle::for_unit(unit, row, rows, 1) else { continue };
+                let Some(shuffle) = Shuffle::for_extension(extension, row, rows, 1) else {
+                    continue;
+                };
                 let source: Vec<_> =
                     (0..(ROWS - 1) * from + row).map(|at| (at % 251) as u8 + 1).collect();
                 let (mut got, mut expected) = (vec![0; ROWS * to + 64], vec![0; ROWS * to + 64]);
@@ -219,13 +226,13 @@ mod tests {
                 }
                 assert!(
                     done > ROWS - 128 && got == expected,
-                    "{unit:?}: {row} bytes, {from} to {to}"
+                    "{extension:?}: {row} bytes, {from} to {to}"
                 );
-                let last_read = (done - shuffle.step.count) * from + 2 * unit.vector_bytes();
-                assert!(unit == Unit::Masked || last_read <= source.len());
+                let last_read = (done - shuffle.step.count) * from + 2 * extension.vector_bytes();
+                assert!(extension == Extension::Masked || last_read <= source.len());
                 tried += 1;
             }
-            assert!(tried > 10, "{unit:?}");
+            assert!(tried > 10, "{extension:?}");
         }
     }
 }

@@ -71,7 +71,11 @@ impl Device {
                 refuse!(InvalidArgument, "the memory at {address:#x} is in another context");
             }
             if bytes > left {
-                refuse!(OutOfBounds, "{shape:?} elements take {bytes} bytes, and {left} are there");
+                refuse!(
+                    OutOfBounds,
+                    Figures::bound(bytes, left),
+                    "{shape:?} elements take {bytes} bytes, and {left} are there"
+                );
             }
             if base != address && matches!(ownership, Ownership::Driver) {
                 refuse!(InvalidArgument, "only the allocation's start, {base:#x}, can be freed");

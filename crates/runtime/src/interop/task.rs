@@ -124,7 +124,12 @@ impl NativeTask<'_> {
             Some(Some(pointer)) => Ok(*pointer),
             Some(None) => refuse!(ArgumentMismatch, "argument {index} is a value, not a view"),
             None => {
-                refuse!(OutOfBounds, "there is no argument {index} among {}", self.pointers.len())
+                refuse!(
+                    OutOfBounds,
+                    Figures::bound(index.saturating_add(1), self.pointers.len()),
+                    "there is no argument {index} among {}",
+                    self.pointers.len()
+                )
             }
         }
     }

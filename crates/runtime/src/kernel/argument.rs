@@ -21,7 +21,7 @@ use offhand_compile::parameter::RustType;
 /// `Kind` only keeps the implementations apart, and is always inferred.
 pub trait Argument<'a, Kind> {
     /// Erases its Rust type. Sealed.
-    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit>;
+    fn lower(self, _: Sealed) -> Passed<'a, impl NoUninit>;
 }
 
 /// The kinds of [`Argument`].
@@ -57,23 +57,23 @@ pub struct Null;
 pub struct Untyped<A>(pub A);
 
 /// An argument with its Rust type erased, but for the bytes of a value.
-pub struct Lowered<'a, V> {
+pub struct Passed<'a, V> {
     pub(super) value: V,
-    pub(super) form: Form<'a>,
+    pub(super) form: ArgumentKind<'a>,
     /// The type of the value or of the elements. `None` if it is not to be checked.
     pub(super) rust: Option<RustType>,
 }
 
-pub(crate) enum Form<'a> {
+pub(crate) enum ArgumentKind<'a> {
     Value,
     Null,
-    Memory(Memory<'a>),
+    Pointee(Pointee<'a>),
     /// A value that describes this memory.
-    TensorMap(Memory<'a>),
+    TensorMap(Pointee<'a>),
 }
 
 #[derive(Clone)]
-pub(crate) struct Memory<'a> {
+pub(crate) struct Pointee<'a> {
     /// `None` for a borrowed host slice.
     pub storage: Option<&'a Storage>,
     pub address: usize,
@@ -82,7 +82,7 @@ pub(crate) struct Memory<'a> {
     pub mutable: bool,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> Pointee<'a> {
     #[inline]
     pub fn of(view: &Operand<'_>, storage: Option<&'a Storage>, mutable: bool) -> Self {
         let region = (view.bytes() != 0).then(|| view.region());
@@ -90,20 +90,20 @@ impl<'a> Memory<'a> {
     }
 }
 
-impl<'a> Lowered<'a, ()> {
-    const NULL: Self = Self { value: (), form: Form::Null, rust: None };
+impl<'a> Passed<'a, ()> {
+    const NULL: Self = Self { value: (), form: ArgumentKind::Null, rust: None };
 
     #[inline]
     fn view<T: Pod, const N: usize>(view: View<'a, T, N>, mutable: bool) -> Self {
-        let memory = Memory::of(&view.operand(), view.storage().map(|it| it.get()), mutable);
-        Self { value: (), form: Form::Memory(memory), rust: Some(RustType::of::<T>()) }
+        let memory = Pointee::of(&view.operand(), view.storage().map(|it| it.get()), mutable);
+        Self { value: (), form: ArgumentKind::Pointee(memory), rust: Some(RustType::of::<T>()) }
     }
 }
 
 impl<'a, T: NoUninit> Argument<'a, ByValue> for T {
     #[inline]
-    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
-        Lowered { value: self, form: Form::Value, rust: Some(RustType::of::<T>()) }
+    fn lower(self, _: Sealed) -> Passed<'a, impl NoUninit> {
+        Passed { value: self, form: ArgumentKind::Value, rust: Some(RustType::of::<T>()) }
     }
 }
 
@@ -111,9 +111,9 @@ macro_rules! views {
     ($($view:ty, $mutable:literal, |$this:ident| $convert:expr;)*) => {$(
         impl<'a, 'b: 'a, T: Pod, const N: usize> Argument<'a, ByPointer> for $view {
             #[inline]
-            fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
+            fn lower(self, _: Sealed) -> Passed<'a, impl NoUninit> {
                 let $this = self;
-                Lowered::view::<T, N>($convert, $mutable)
+                Passed::view::<T, N>($convert, $mutable)
             }
         }
     )*};
@@ -131,22 +131,22 @@ views! {
 
 impl<'a> Argument<'a, ByPointer> for Null {
     #[inline]
-    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
-        Lowered::NULL
+    fn lower(self, _: Sealed) -> Passed<'a, impl NoUninit> {
+        Passed::NULL
     }
 }
 
 impl<'a, A: Argument<'a, ByPointer>> Argument<'a, ByPointer> for Option<A> {
     #[inline]
-    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
-        let erase = |Lowered { form, rust, .. }| Lowered { value: (), form, rust };
-        self.map(|it| it.lower(SEALED)).map_or(Lowered::NULL, erase)
+    fn lower(self, _: Sealed) -> Passed<'a, impl NoUninit> {
+        let erase = |Passed { form, rust, .. }| Passed { value: (), form, rust };
+        self.map(|it| it.lower(SEALED)).map_or(Passed::NULL, erase)
     }
 }
 
 impl<'a, Kind, A: Argument<'a, Kind>> Argument<'a, Untyped<Kind>> for Untyped<A> {
     #[inline]
-    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
-        Lowered { rust: None, ..self.0.lower(SEALED) }
+    fn lower(self, _: Sealed) -> Passed<'a, impl NoUninit> {
+        Passed { rust: None, ..self.0.lower(SEALED) }
     }
 }

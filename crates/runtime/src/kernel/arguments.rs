@@ -4,10 +4,10 @@ use std::fmt;
 use std::ops::Range;
 
 use bytemuck::{Pod, bytes_of};
-use offhand_core::{Error, ErrorKind, refuse};
+use offhand_core::{Error, ErrorKind, Figures, refuse};
 use smallvec::SmallVec;
 
-use super::argument::{Form, Lowered, Memory};
+use super::argument::{ArgumentKind, Passed, Pointee};
 use super::{Argument, Kernel, Parameter, Passing};
 use crate::device::DeviceState;
 use crate::memory::Use;
@@ -46,7 +46,7 @@ macro_rules! tuples {
                 packer.expect([$(stringify!($name)),*].len())?;
                 let ($($name,)*) = self;
                 $(
-                    let Lowered { value, form, rust } = $name.lower(SEALED);
+                    let Passed { value, form, rust } = $name.lower(SEALED);
                     packer.push(&form, rust, bytes_of(&value))?;
                 )*
                 Ok(())
@@ -92,9 +92,9 @@ tuples!(
 #[derive(Default)]
 pub struct Args<'a> {
     /// Each with its place in `bytes`.
-    passed: Vec<Lowered<'a, Range<usize>>>,
+    passed: Vec<Passed<'a, Range<usize>>>,
     bytes: Vec<u8>,
-    pub(crate) declared: Vec<Form<'a>>,
+    pub(crate) declared: Vec<ArgumentKind<'a>>,
 }
 
 impl<'a> Args<'a> {
@@ -105,19 +105,19 @@ impl<'a> Args<'a> {
 
     /// Adds the next argument.
     pub fn push<Kind>(&mut self, argument: impl Argument<'a, Kind>) -> &mut Self {
-        let Lowered { value, form, rust } = argument.lower(SEALED);
+        let Passed { value, form, rust } = argument.lower(SEALED);
         self.add(form, rust, bytes_of(&value))
     }
 
     /// Adds the next argument as the bytes of a value. Only their number is checked.
     pub fn push_bytes(&mut self, value: &[u8]) -> &mut Self {
-        self.add(Form::Value, None, value)
+        self.add(ArgumentKind::Value, None, value)
     }
 
-    fn add(&mut self, form: Form<'a>, rust: Option<RustType>, value: &[u8]) -> &mut Self {
+    fn add(&mut self, form: ArgumentKind<'a>, rust: Option<RustType>, value: &[u8]) -> &mut Self {
         let start = self.bytes.len();
         self.bytes.extend(value);
-        self.passed.push(Lowered { value: start..self.bytes.len(), form, rust });
+        self.passed.push(Passed { value: start..self.bytes.len(), form, rust });
         self
     }
 
@@ -151,10 +151,12 @@ impl<'a> Args<'a> {
         let mut uses = Uses::new();
         let forms = self.passed.iter().map(|one| &one.form).chain(&self.declared);
         let pointers = forms.map(|form| match *form {
-            Form::Value => Ok(None),
-            Form::TensorMap(_) => refuse!(InvalidArgument, "only a kernel takes a tensor map"),
-            Form::Null => Ok(Some(Pointer { address: 0, mutable: true })),
-            Form::Memory(ref memory @ Memory { mutable, .. }) => {
+            ArgumentKind::Value => Ok(None),
+            ArgumentKind::TensorMap(_) => {
+                refuse!(InvalidArgument, "only a kernel takes a tensor map")
+            }
+            ArgumentKind::Null => Ok(Some(Pointer { address: 0, mutable: true })),
+            ArgumentKind::Pointee(ref memory @ Pointee { mutable, .. }) => {
                 Ok(Some(Pointer { address: memory.declare(device, mutable, &mut uses)?, mutable }))
             }
         });
@@ -164,7 +166,7 @@ impl<'a> Args<'a> {
 
 pub(super) type Uses<'a> = SmallVec<[Use<'a>; 16]>;
 
-impl<'a> Memory<'a> {
+impl<'a> Pointee<'a> {
     /// Adds its use, and returns the address that the device sees.
     #[inline]
     pub(super) fn declare(
@@ -193,11 +195,11 @@ impl fmt::Debug for Args<'_> {
 impl<'a, 'b: 'a> Arguments<'a, Args<'static>> for &Args<'b> {
     fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
         packer.expect(self.passed.len())?;
-        for Lowered { value, form, rust } in &self.passed {
+        for Passed { value, form, rust } in &self.passed {
             packer.push(form, *rust, &self.bytes[value.clone()])?;
         }
         self.declared.iter().try_for_each(|form| match form {
-            Form::Memory(memory) => packer.declare(memory, memory.mutable).map(drop),
+            ArgumentKind::Pointee(memory) => packer.declare(memory, memory.mutable).map(drop),
             _ => Ok(()),
         })
     }
@@ -235,7 +237,11 @@ impl<'a> Packer<'a> {
     pub(crate) fn expect(&mut self, given: usize) -> Result<()> {
         let (kernel, wanted) = (self.kernel, self.kernel.parameters().len());
         if given != wanted {
-            refuse!(ArgumentMismatch, "{kernel} takes {wanted} arguments, and was given {given}");
+            refuse!(
+                ArgumentMismatch,
+                Figures::Counts { given, expected: wanted },
+                "{kernel} takes {wanted} arguments, and was given {given}"
+            );
         }
         // `resize` goes a byte at a time.
         match [0; INLINE_ARGUMENT_BYTES].get(..kernel.0.argument_bytes) {
@@ -255,26 +261,26 @@ impl<'a> Packer<'a> {
     #[inline(always)]
     pub(crate) fn push(
         &mut self,
-        form: &Form<'a>,
+        form: &ArgumentKind<'a>,
         rust: Option<RustType>,
         value: &[u8],
     ) -> Result<()> {
         let parameter = self.parameter();
-        if let Form::TensorMap(memory) = form {
+        if let ArgumentKind::TensorMap(memory) = form {
             return self.push_tensor_map(memory, value);
         }
         let accepts = |rust: RustType, in_memory| rust.fits(parameter.element, in_memory);
         let fits = match (form, parameter.passing) {
             _ if let Some(slot) = Slot::of(parameter) => match form {
-                Form::Value => slot.takes_value(rust, value.len()),
+                ArgumentKind::Value => slot.takes_value(rust, value.len()),
                 _ => slot.takes_pointer(),
             },
-            (Form::Value, passing) => match rust {
+            (ArgumentKind::Value, passing) => match rust {
                 Some(rust) => passing == Passing::Value && accepts(rust, false),
                 None => value.len() == parameter.bytes(),
             },
             (_, Passing::Value) => false,
-            (Form::Memory(Memory { mutable: false, .. }), Passing::MutPointer) => false,
+            (ArgumentKind::Pointee(Pointee { mutable: false, .. }), Passing::MutPointer) => false,
             _ => rust.is_none_or(|rust| accepts(rust, true)),
         };
         if !fits {
@@ -282,13 +288,14 @@ impl<'a> Packer<'a> {
             return Err(self.refusal(ErrorKind::ArgumentMismatch, &format!("was given {given}")));
         }
         let offset = self.kernel.0.offsets[self.next] as usize;
-        if let Form::Memory(memory) = form {
+        if let ArgumentKind::Pointee(memory) = form {
             let address =
                 self.declare(memory, memory.mutable && parameter.passing != Passing::ConstPointer);
-            let address = address.map_err(|error| self.refusal(error.kind(), error.message()))?;
+            let address = address.map_err(|error| self.blame(error))?;
             if memory.region.is_some() && address & (parameter.alignment - 1) != 0 {
                 let cause = format!("{address:#x} is not a multiple of {}", parameter.alignment);
-                return Err(self.refusal(ErrorKind::Misaligned, &cause));
+                let figures = Figures::Multiple { value: address, of: parameter.alignment };
+                return Err(self.refusal(ErrorKind::Misaligned, &cause).with_figures(figures));
             }
             self.bytes[offset..][..size_of::<usize>()].copy_from_slice(&address.to_ne_bytes());
         } else {
@@ -298,12 +305,12 @@ impl<'a> Packer<'a> {
         Ok(())
     }
 
-    fn push_tensor_map(&mut self, memory: &Memory<'a>, encoded: &[u8]) -> Result<()> {
+    fn push_tensor_map(&mut self, memory: &Pointee<'a>, encoded: &[u8]) -> Result<()> {
         if self.parameter().bytes() != encoded.len() {
             return Err(self.refusal(ErrorKind::ArgumentMismatch, "was given a tensor map"));
         }
         let declared = self.declare(memory, memory.mutable);
-        declared.map_err(|error| self.refusal(error.kind(), error.message()))?;
+        declared.map_err(|error| self.blame(error))?;
         let offset = self.kernel.0.offsets[self.next] as usize;
         self.bytes[offset..][..encoded.len()].copy_from_slice(encoded);
         self.next += 1;
@@ -312,12 +319,18 @@ impl<'a> Packer<'a> {
 
     /// Returns the address that the kernel sees.
     #[inline]
-    pub(crate) fn declare(&mut self, memory: &Memory<'a>, writes: bool) -> Result<usize> {
+    pub(crate) fn declare(&mut self, memory: &Pointee<'a>, writes: bool) -> Result<usize> {
         memory.declare(self.kernel.0.unit.storage.device, writes, &mut self.uses)
     }
 
     #[cold]
     pub(crate) fn refusal(&self, kind: ErrorKind, cause: &str) -> Error {
+        self.blame(Error::new(kind, cause))
+    }
+
+    /// Makes an error that of the next argument.
+    #[cold]
+    fn blame(&self, error: Error) -> Error {
         let (name, index) = (self.kernel.name(), self.next);
         let parameter = &self.kernel.parameters()[index];
         let size = match parameter.element {
@@ -326,23 +339,25 @@ impl<'a> Packer<'a> {
             }
             _ => String::new(),
         };
-        Error::new(kind, format!("argument {index} of {name} is {parameter}{size}, but {cause}"))
+        let reword =
+            |cause: &str| format!("argument {index} of {name} is {parameter}{size}, but {cause}");
+        error.reworded(reword).with_index(index)
     }
 }
 
 #[cold]
-fn describe(form: &Form<'_>, rust: Option<RustType>, value_bytes: usize) -> String {
+fn describe(form: &ArgumentKind<'_>, rust: Option<RustType>, value_bytes: usize) -> String {
     let name = match rust {
         Some(RustType { scalar: None, bytes, name }) => format!("{} ({bytes} bytes)", name()),
         Some(RustType { name, .. }) => name().to_owned(),
-        None if matches!(form, Form::Value) => format!("{value_bytes} bytes"),
+        None if matches!(form, ArgumentKind::Value) => format!("{value_bytes} bytes"),
         None => "any type".to_owned(),
     };
     match form {
-        Form::Value => name,
-        Form::Null => "a null pointer".to_owned(),
-        Form::TensorMap(_) => "a tensor map".to_owned(),
-        Form::Memory(Memory { mutable: true, .. }) => format!("a mutable view of {name}"),
-        Form::Memory(_) => format!("a read-only view of {name}"),
+        ArgumentKind::Value => name,
+        ArgumentKind::Null => "a null pointer".to_owned(),
+        ArgumentKind::TensorMap(_) => "a tensor map".to_owned(),
+        ArgumentKind::Pointee(Pointee { mutable: true, .. }) => format!("a mutable view of {name}"),
+        ArgumentKind::Pointee(_) => format!("a read-only view of {name}"),
     }
 }

@@ -179,7 +179,11 @@ impl Launch {
         let chosen = self.block.map(|block| block.map(i64::cast_unsigned));
         let (grid, block) = match (chosen, required_block.map(|block| block.map(u64::from))) {
             (Some(block), Some(required)) if block != required => {
-                refuse!(InvalidLaunch, "the block is {block:?}; the kernel requires {required:?}")
+                refuse!(
+                    InvalidLaunch,
+                    Figures::shapes(&block.map(|it| it as usize), &required.map(|it| it as usize)),
+                    "the block is {block:?}; the kernel requires {required:?}"
+                )
             }
             (Some(block), _) => (extent, block),
             (None, Some(block)) => {
@@ -195,12 +199,14 @@ impl Launch {
             if threads > most.into() {
                 refuse!(
                     InvalidLaunch,
+                    Figures::bound(threads, most),
                     "the block has {threads} threads along {name}; the limit is {most}"
                 );
             }
             if blocks > most_blocks.into() {
                 refuse!(
                     InvalidLaunch,
+                    Figures::bound(blocks, most_blocks),
                     "the grid has {blocks} blocks along {name}; the limit is {most_blocks}"
                 );
             }
@@ -208,19 +214,25 @@ impl Launch {
             if all > most {
                 refuse!(
                     InvalidLaunch,
+                    Figures::bound(all, most),
                     "the grid has {all} threads along {name}; the limit is {most}"
                 );
             }
         }
         let threads = block.into_iter().fold(1, u64::saturating_mul);
         if threads > most_threads.into() {
-            refuse!(InvalidLaunch, "the block has {threads} threads; the limit is {most_threads}");
+            refuse!(
+                InvalidLaunch,
+                Figures::bound(threads, most_threads),
+                "the block has {threads} threads; the limit is {most_threads}"
+            );
         }
         let (fixed, dynamic) = (function.static_shared_bytes, self.shared_bytes);
         let most = limits.shared_bytes_opt_in.max(limits.shared_bytes);
         if fixed.saturating_add(dynamic) > most {
             refuse!(
                 InvalidLaunch,
+                Figures::bound(fixed.saturating_add(dynamic), most),
                 "the block has {fixed} static and {dynamic} dynamic bytes of shared memory; the \
                  limit is {most} in all"
             );

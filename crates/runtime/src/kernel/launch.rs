@@ -146,7 +146,7 @@ impl Details {
 
     #[cold]
     pub(super) fn blame(&self, error: Error) -> Error {
-        Error::new(error.kind(), format!("{}: {}", self.name, error.message()))
+        error.reworded(|cause| format!("{}: {cause}", self.name))
     }
 }
 

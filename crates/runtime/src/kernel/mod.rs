@@ -16,7 +16,7 @@ mod unit;
 mod variable;
 
 pub use argument::{Argument, Null, Untyped};
-pub(crate) use argument::{Form, Memory};
+pub(crate) use argument::{ArgumentKind, Pointee};
 pub use arguments::{Args, Arguments};
 pub(crate) use arguments::{Packer, Pointer};
 pub use closure::{HostKernel, HostParameter, ThreadBlock};

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::image::Loaded;
 use super::program::Program;
 use super::unit::Unit;
-use super::variable::Place;
+use super::variable::VariableSite;
 use super::{Kernel, Source, Variable};
 use crate::device::DeviceState;
 use crate::order::Mode;
@@ -108,11 +108,11 @@ impl Module {
         self.device.operation("variable", || Variable::new(name, &self.find_variable(name)?))
     }
 
-    pub(crate) fn find_variable(&self, name: &str) -> Result<Place> {
+    pub(crate) fn find_variable(&self, name: &str) -> Result<VariableSite> {
         match &*self.contents {
             Contents::Source(program) => program.lock().variable(name),
             Contents::Image(image) => image.variable(name),
-            Contents::Adopted(unit) => Place::find(unit, name, Mode::Update, None),
+            Contents::Adopted(unit) => VariableSite::find(unit, name, Mode::Update, None),
         }
     }
 }

@@ -25,6 +25,7 @@ impl Unit {
             (Some(known), Some(stated)) if known != stated => {
                 refuse!(
                     ArgumentMismatch,
+                    Figures::shapes(stated, known),
                     "{symbol} has parameters of {known:?} bytes, not {stated:?}"
                 )
             }

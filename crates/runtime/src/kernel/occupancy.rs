@@ -156,6 +156,7 @@ impl Details {
             if blocks > most.into() {
                 refuse!(
                     InvalidLaunch,
+                    Figures::bound(blocks, most),
                     "the cooperative grid has {blocks} blocks; the device runs {most} of them at once"
                 );
             }

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use offhand_core::{Compiled, Error, ErrorKind, refuse};
 
 use super::unit::{Interface, Unit};
-use super::variable::Place;
+use super::variable::VariableSite;
 use super::{Kernel, Parameter, Passing, Type};
 use crate::Result;
 use crate::device::DeviceState;
@@ -24,13 +24,13 @@ pub(super) struct Program {
     /// Each with the names of the variables in it that kernels may write.
     units: Vec<(Unit, BTreeSet<String>)>,
     kernels: HashMap<String, Kernel>,
-    variables: HashMap<String, Place>,
+    variables: HashMap<String, VariableSite>,
     /// The variables that Rust has asked for, and may write.
     exposed: BTreeSet<String>,
 }
 
 /// What the compiler says of a [`Name`].
-struct Lowered {
+struct Described {
     name: Name,
     symbol: String,
     parameters: Vec<Parameter>,
@@ -52,7 +52,7 @@ impl Program {
         Ok(names.iter().map(|name| self.kernels[name].clone()).collect())
     }
 
-    pub fn variable(&mut self, name: &str) -> Result<Place> {
+    pub fn variable(&mut self, name: &str) -> Result<VariableSite> {
         // A compiler may have left such a variable out, and then cannot name it.
         if self.source.declarations.access(name) == Access::Const {
             return Err(is_const(name));
@@ -109,8 +109,8 @@ impl Program {
     }
 
     /// Finds names in a unit, and remembers them.
-    fn bind(&mut self, unit: &Unit, all: &[Lowered]) -> Result<()> {
-        for &Lowered { ref name, ref symbol, ref parameters, waits_for_grid } in all {
+    fn bind(&mut self, unit: &Unit, all: &[Described]) -> Result<()> {
+        for &Described { ref name, ref symbol, ref parameters, waits_for_grid } in all {
             match (name, &parameters[..]) {
                 (Name::Kernel(name), _) => {
                     let interface = Interface { waits_for_grid, ..parameters.clone().into() };
@@ -125,7 +125,7 @@ impl Program {
                         Access::Write => Mode::Update,
                         _ => Mode::Read,
                     };
-                    let place = Place::find(unit, symbol, mode, Some(pointer.clone()))?;
+                    let place = VariableSite::find(unit, symbol, mode, Some(pointer.clone()))?;
                     self.variables.insert(name.clone(), place);
                 }
                 (Name::Variable(name), _) => refuse!(InvalidArgument, "{name} is not a variable"),
@@ -161,7 +161,7 @@ impl Program {
     }
 
     /// At the first request for a file with variables, adds what later requests may ask for.
-    fn build_with_company(&self, wanted: &BTreeSet<Name>) -> Result<(Vec<u8>, Vec<Lowered>)> {
+    fn build_with_company(&self, wanted: &BTreeSet<Name>) -> Result<(Vec<u8>, Vec<Described>)> {
         let allowed = |c: char| c.is_alphanumeric() || " _:<>,*&()[]+-.'".contains(c);
         for name in wanted.iter().map(Name::text) {
             if name.is_empty() || !name.chars().all(allowed) {
@@ -232,7 +232,7 @@ impl Program {
         error
     }
 
-    fn build(&self, names: &BTreeSet<Name>) -> Result<(Vec<u8>, Vec<Lowered>)> {
+    fn build(&self, names: &BTreeSet<Name>) -> Result<(Vec<u8>, Vec<Described>)> {
         let expressions =
             names.iter().flat_map(|it| [signature::address(it.text()), description(it)]);
         let Compiled { image, lowered_names, grid_waiters, .. } =
@@ -240,7 +240,12 @@ impl Program {
         let lowered = names.iter().zip(lowered_names.chunks_exact(2)).map(|(name, pair)| {
             let parameters = signature::parse(&pair[1])?;
             let waits_for_grid = grid_waiters.contains(&pair[0]);
-            Ok(Lowered { name: name.clone(), symbol: pair[0].clone(), parameters, waits_for_grid })
+            Ok(Described {
+                name: name.clone(),
+                symbol: pair[0].clone(),
+                parameters,
+                waits_for_grid,
+            })
         });
         Ok((image, lowered.collect::<Result<_>>()?))
     }

@@ -7,7 +7,7 @@ use bytemuck::{NoUninit, Pod};
 use offhand_core::scheduler::{Element, TENSOR_MAP_BYTES, TensorRequest};
 use offhand_core::{Swizzle, refuse};
 
-use super::argument::{Form, Lowered, Memory};
+use super::argument::{ArgumentKind, Passed, Pointee};
 use super::{Argument, Scalar};
 use crate::sealed::Sealed;
 use crate::{Device, Result, View, ViewMut};
@@ -37,7 +37,7 @@ const ALIGNMENT: usize = 16;
 #[doc(alias = "CUtensorMap", alias = "TMA")]
 pub struct TensorMap<'a> {
     encoded: [u8; TENSOR_MAP_BYTES],
-    memory: Memory<'a>,
+    memory: Pointee<'a>,
 }
 
 impl Device {
@@ -76,11 +76,12 @@ impl Device {
             let (element, shape) = (element::<T>()?, view.shape());
             let pitches = pitches(&shape, &view.pitches(), size_of::<T>())?;
             check_tile(&tile, size_of::<T>(), swizzle)?;
-            let memory = Memory::of(&view.operand(), view.storage().map(|it| it.get()), mutable);
+            let memory = Pointee::of(&view.operand(), view.storage().map(|it| it.get()), mutable);
             let device_address = memory.declare(self.0, mutable, &mut Default::default())?;
             if !device_address.is_multiple_of(ALIGNMENT) {
                 refuse!(
                     Misaligned,
+                    Figures::Multiple { value: device_address, of: ALIGNMENT },
                     "the view is at {device_address:#x}, which is not a multiple of {ALIGNMENT}"
                 );
             }
@@ -175,8 +176,12 @@ fn check_tile(tile: &[usize], element_bytes: usize, swizzle: Swizzle) -> Result<
 }
 
 impl<'a, 'b: 'a> Argument<'a, TensorMap<'static>> for &'b TensorMap<'_> {
-    fn lower(self, _: Sealed) -> Lowered<'a, impl NoUninit> {
-        Lowered { value: self.encoded, form: Form::TensorMap(self.memory.clone()), rust: None }
+    fn lower(self, _: Sealed) -> Passed<'a, impl NoUninit> {
+        Passed {
+            value: self.encoded,
+            form: ArgumentKind::TensorMap(self.memory.clone()),
+            rust: None,
+        }
     }
 }
 

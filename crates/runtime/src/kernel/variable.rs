@@ -17,14 +17,14 @@ use offhand_compile::parameter::RustType;
 
 /// Where a variable is.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct VariableSite {
     unit: Unit,
     range: Range<usize>,
     /// A pointer to its elements, if a compiler described it.
     declared: Option<Parameter>,
 }
 
-impl Place {
+impl VariableSite {
     /// Finds a variable, which every launch from now on is taken to use in this `mode`.
     pub(super) fn find(
         unit: &Unit,
@@ -67,7 +67,10 @@ pub struct Variable<T> {
 }
 
 impl<T: Pod> Variable<T> {
-    pub(super) fn new(name: &str, Place { unit, range, declared }: &Place) -> Result<Self> {
+    pub(super) fn new(
+        name: &str,
+        VariableSite { unit, range, declared }: &VariableSite,
+    ) -> Result<Self> {
         let (rust, bytes) = (RustType::of::<T>(), range.len());
         let given = (rust.name)();
         if let Some(pointer) = declared.as_ref().filter(|it| !rust.fits(it.element, true)) {
@@ -75,10 +78,19 @@ impl<T: Pod> Variable<T> {
             refuse!(ArgumentMismatch, "{name} holds {element}, but was asked for as {given}");
         }
         if bytes.checked_rem(rust.bytes) != Some(0) {
-            refuse!(ArgumentMismatch, "the {bytes} bytes of {name} are no whole number of {given}");
+            refuse!(
+                ArgumentMismatch,
+                Figures::Multiple { value: bytes, of: rust.bytes },
+                "the {bytes} bytes of {name} are no whole number of {given}"
+            );
         }
         if !range.start.is_multiple_of(align_of::<T>()) {
-            refuse!(Misaligned, "{name} is at {:#x}, which does not suit {given}", range.start);
+            refuse!(
+                Misaligned,
+                Figures::Multiple { value: range.start, of: align_of::<T>() },
+                "{name} is at {:#x}, which does not suit {given}",
+                range.start
+            );
         }
         let (packed, _) = Layout::new(Element::new::<T>(), [bytes / rust.bytes], 1)?;
         let layout = Layout { address: range.start, whole: false, ..packed };

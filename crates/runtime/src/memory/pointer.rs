@@ -86,6 +86,7 @@ fn check_within(info: &PointerInfo, bytes: usize) -> Result<()> {
     if bytes > left {
         refuse!(
             OutOfBounds,
+            Figures::bound(bytes, left),
             "{bytes} bytes at {address:#x} pass the end of the allocation at {base:#x}, {left} bytes on"
         );
     }

@@ -32,7 +32,7 @@ static FED: Mutex<Vec<Arc<Timeline>>> = Mutex::new(Vec::new());
 
 pub(crate) type Command = Box<dyn FnOnce(&dyn Driver, RawStream) -> Result<()> + Send>;
 
-pub(crate) enum Step {
+pub(crate) enum Deferred {
     /// A driver call, and the name of the public call that it is for.
     Command(&'static str, Command),
     /// A prefetch that waits for its stream. It is only a hint.
@@ -50,7 +50,7 @@ struct Submission {
     ticket: u64,
     /// Its place among the submissions of all streams. It depends only on earlier ones.
     sequence: u64,
-    steps: VecDeque<Step>,
+    steps: VecDeque<Deferred>,
     is_marked: bool,
 }
 
@@ -100,7 +100,7 @@ impl Backlog {
     }
 
     /// Makes a step the next one. The caller is issuing, and has just taken one.
-    pub(super) fn put_back(&self, step: Step) {
+    pub(super) fn put_back(&self, step: Deferred) {
         let mut state = self.state.lock();
         match state.submissions.front_mut() {
             Some(first) => first.steps.push_front(step),
@@ -164,7 +164,7 @@ impl Timeline {
     pub fn defer(
         self: &Arc<Self>,
         ticket: u64,
-        steps: VecDeque<Step>,
+        steps: VecDeque<Deferred>,
         is_marked: bool,
         commit: impl FnOnce(),
     ) -> Result<()> {
@@ -288,7 +288,7 @@ impl Timeline {
     }
 
     /// Takes the next step out, if `is_due` says so. The caller is issuing.
-    pub(super) fn take_step(&self, is_due: impl FnOnce(u64) -> bool) -> Option<(u64, Step)> {
+    pub(super) fn take_step(&self, is_due: impl FnOnce(u64) -> bool) -> Option<(u64, Deferred)> {
         let state = &mut *self.backlog.state.lock();
         let first = state.submissions.front_mut().filter(|_| is_due(state.taken))?;
         let step = first.steps.pop_front()?;
@@ -323,14 +323,14 @@ impl Timeline {
                     self.backlog.left.notify_all();
                     return Ok(None);
                 }
-                Some(Step::Follow(point)) if point.timeline.issued() < point.ticket => {
+                Some(Deferred::Follow(point)) if point.timeline.issued() < point.ticket => {
                     Some(Obstacle::Unissued(point.clone()))
                 }
-                Some(Step::Await(point)) if !point.is_reached() => {
+                Some(Deferred::Await(point)) if !point.is_reached() => {
                     Some(Obstacle::Unfinished(point.clone()))
                 }
-                Some(Step::Running(it)) if !it.is_over() => Some(Obstacle::Running(it.clone())),
-                Some(Step::Task(_) | Step::Prefetch(_)) => Some(Obstacle::Earlier(taken)),
+                Some(Deferred::Running(it)) if !it.is_over() => Some(Obstacle::Running(it.clone())),
+                Some(Deferred::Task(_) | Deferred::Prefetch(_)) => Some(Obstacle::Earlier(taken)),
                 Some(_) => None,
             };
             drop(state);
@@ -338,23 +338,25 @@ impl Timeline {
                 return Ok(obstacle);
             }
             let Some((_, step)) = self.take_step(|_| true) else { continue };
-            is_done = matches!(step, Step::Running(_));
+            is_done = matches!(step, Deferred::Running(_));
             self.issue_step(driver, ticket, step)?;
         }
     }
 
     /// Fails only if the device is lost.
-    fn issue_step(&self, driver: &dyn Driver, ticket: u64, step: Step) -> Result<()> {
+    fn issue_step(&self, driver: &dyn Driver, ticket: u64, step: Deferred) -> Result<()> {
         let (name, outcome) = match step {
-            Step::Command(name, call) if !self.failure.has_failed(ticket) => {
+            Deferred::Command(name, call) if !self.failure.has_failed(ticket) => {
                 (name, call(driver, self.raw))
             }
-            // SAFETY: the event and the stream are the current device's.
-            Step::Stamp(event) => ("record", unsafe { driver.record_event(event.raw, self.raw) }),
-            Step::Follow(point) => {
+            Deferred::Stamp(event) => {
+                // SAFETY: the event and the stream are the current device's.
+                ("record", unsafe { driver.record_event(event.raw, self.raw) })
+            }
+            Deferred::Follow(point) => {
                 let waited = self.wait_on_device(driver, ticket, &point).map(drop);
                 // Whoever follows this ticket counts on its having followed the point.
-                ("wait", waited.inspect_err(|_| self.backlog.put_back(Step::Await(point))))
+                ("wait", waited.inspect_err(|_| self.backlog.put_back(Deferred::Await(point))))
             }
             _ => return Ok(()),
         };
@@ -375,15 +377,15 @@ impl Timeline {
         let issuing = self.backlog.issuing.lock();
         let Some((ticket, step)) = self.take_step(|now| now == taken) else { return };
         match (waited, step) {
-            (Ok(()), Step::Task(call)) => {
+            (Ok(()), Deferred::Task(call)) => {
                 let running = Arc::new(Running::default());
-                self.backlog.put_back(Step::Running(running.clone()));
+                self.backlog.put_back(Deferred::Running(running.clone()));
                 drop(issuing);
                 self.advance(ticket - 1);
                 running.run(self, call);
             }
-            (Ok(()), Step::Prefetch(call)) => {
-                self.backlog.put_back(Step::Command("prefetch", call))
+            (Ok(()), Deferred::Prefetch(call)) => {
+                self.backlog.put_back(Deferred::Command("prefetch", call))
             }
             (waited, step) => {
                 discard(step);

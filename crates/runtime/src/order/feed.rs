@@ -11,7 +11,7 @@ use offhand_core::graph::RawGraph;
 use offhand_core::layout::CopyShape;
 use offhand_core::scheduler::Grouping;
 
-use super::backlog::Step;
+use super::backlog::Deferred;
 use super::holds::Opener;
 use super::{Point, PooledEvent, Purpose, Timeline, suppliers};
 use crate::Result;
@@ -23,8 +23,9 @@ pub(crate) struct Feed<'a> {
     pub driver: &'a dyn Driver,
     pub timeline: &'a Arc<Timeline>,
     pub ticket: u64,
+    pub(super) has_waits: bool,
     /// `None` for as long as the work goes straight to the driver.
-    pub steps: Option<VecDeque<Step>>,
+    pub steps: Option<VecDeque<Deferred>>,
 }
 
 impl<'a> Feed<'a> {
@@ -37,6 +38,7 @@ impl<'a> Feed<'a> {
             driver,
             timeline,
             ticket: timeline.submitted() + 1,
+            has_waits: false,
             steps: defers.then(VecDeque::new),
         }
     }
@@ -47,7 +49,7 @@ impl<'a> Feed<'a> {
         self.timeline.raw
     }
 
-    fn defer(&mut self, step: Step) -> Result<()> {
+    fn defer(&mut self, step: Deferred) -> Result<()> {
         self.steps.get_or_insert_default().push_back(step);
         Ok(())
     }
@@ -58,7 +60,7 @@ impl<'a> Feed<'a> {
         name: &'static str,
         call: impl FnOnce(&dyn Driver, RawStream) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        self.defer(Step::Command(name, Box::new(call)))
+        self.defer(Deferred::Command(name, Box::new(call)))
     }
 
     #[inline]
@@ -128,7 +130,7 @@ impl<'a> Feed<'a> {
     pub unsafe fn prefetch(&mut self, address: usize, bytes: usize, to: DeviceId) -> Result<()> {
         let call = move |driver: &dyn Driver, stream| driver.prefetch(stream, address, bytes, to);
         if self.timeline.device.quirks.waits_to_prefetch {
-            self.defer(Step::Prefetch(Box::new(call)))
+            self.defer(Deferred::Prefetch(Box::new(call)))
         } else {
             self.command("prefetch", call)
         }
@@ -138,7 +140,7 @@ impl<'a> Feed<'a> {
     #[inline]
     pub unsafe fn host_call(&mut self, call: HostCall) -> Result<()> {
         if self.timeline.can_defer() {
-            return self.defer(Step::Task(call));
+            return self.defer(Deferred::Task(call));
         }
         if call.may_block {
             self.timeline.mark_before(self.driver, self.ticket)?;
@@ -152,7 +154,7 @@ impl<'a> Feed<'a> {
         match self.steps {
             // SAFETY: the event and the stream are the current device's.
             None => unsafe { self.driver.record_event(event.raw, self.stream()) },
-            Some(_) => self.defer(Step::Stamp(event.clone())),
+            Some(_) => self.defer(Deferred::Stamp(event.clone())),
         }
         .map(|()| event)
     }
@@ -169,6 +171,7 @@ impl<'a> Feed<'a> {
 
     /// Makes the work follow a point. Returns the last ticket there that it is now known to follow.
     pub fn follow(&mut self, point: &Point) -> Result<u64> {
+        self.has_waits = true;
         let (timeline, theirs) = (self.timeline, &point.timeline);
         let is_related = theirs.device.id.backend == timeline.device.id.backend;
         if is_related && self.steps.is_none() && theirs.issued() >= point.ticket {
@@ -177,7 +180,7 @@ impl<'a> Feed<'a> {
         theirs.ask_for_mark(point.ticket)?;
         if point.is_reached() {
         } else if timeline.can_defer() {
-            self.defer(if is_related { Step::Follow } else { Step::Await }(point.clone()))?;
+            self.defer(if is_related { Deferred::Follow } else { Deferred::Await }(point.clone()))?;
         } else {
             timeline.mark_before(self.driver, self.ticket)?;
             // SAFETY: the stream's handle keeps it alive.

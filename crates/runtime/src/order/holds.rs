@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use offhand_core::driver::{HostCall, Release};
 use parking_lot::{Condvar, Mutex};
 
-use super::backlog::{self, Step};
+use super::backlog::{self, Deferred};
 use super::{Point, Timeline};
 use crate::device::DeviceState;
 use crate::process::helper::{self, Pause};
@@ -125,21 +125,21 @@ impl Timeline {
         let next = self.backlog.sequence().filter(|&first| first == place);
         let Some((ticket, step)) = next.and_then(|_| self.take_step(|_| true)) else { return };
         let (outcome, left) = match step {
-            Step::Prefetch(_) => return,
-            Step::Await(point) => {
+            Deferred::Prefetch(_) => return,
+            Deferred::Await(point) => {
                 let release = |hold| point.when_done(Box::new(move || drop(hold)));
                 match self.hold(ticket).and_then(release) {
                     Ok(()) => return,
-                    failed => (failed, Step::Await(point)),
+                    failed => (failed, Deferred::Await(point)),
                 }
             }
-            Step::Running(running) => match self.hold(ticket).map(|hold| running.keep(hold)) {
+            Deferred::Running(running) => match self.hold(ticket).map(|hold| running.keep(hold)) {
                 Ok(()) => return,
-                failed => (failed, Step::Running(running)),
+                failed => (failed, Deferred::Running(running)),
             },
-            Step::Task(call) => match self.start_in_turn(ticket) {
-                Ok(start) => (Ok(()), Step::Running(start(call))),
-                Err(error) => (Err(error), Step::Task(call)),
+            Deferred::Task(call) => match self.start_in_turn(ticket) {
+                Ok(start) => (Ok(()), Deferred::Running(start(call))),
+                Err(error) => (Err(error), Deferred::Task(call)),
             },
             // The feeder has passed the obstacle meanwhile.
             step => (Ok(()), step),

@@ -1,6 +1,7 @@
 //! How far each stream has got, what its work must follow, and how that work reaches the driver.
 
 mod backlog;
+mod brief;
 mod failure;
 mod feed;
 mod holds;

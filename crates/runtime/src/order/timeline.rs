@@ -14,6 +14,7 @@ use offhand_core::{Error, Priority};
 use parking_lot::Mutex;
 
 use super::backlog::Backlog;
+use super::brief::Brief;
 use super::failure::Failure;
 use super::pooled::{PooledEvent, Purpose};
 use super::sharing::Sharing;
@@ -66,6 +67,7 @@ pub(crate) struct Timeline {
     recording: Mutex<()>,
     pub(super) backlog: Backlog,
     pub(super) watcher: Watcher,
+    pub(super) brief: Brief,
     standstill: Standstill,
 }
 
@@ -113,6 +115,7 @@ impl Timeline {
             recording: Mutex::default(),
             backlog: Backlog::default(),
             watcher: Watcher::default(),
+            brief: Brief::default(),
             standstill: Standstill::default(),
         }
     }

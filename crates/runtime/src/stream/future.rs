@@ -48,7 +48,7 @@ impl Future for Finished {
         let event = event.as_ref().map_err(Clone::clone)?;
         // Before the check, so that a wake in between goes to this task.
         waker.iter().for_each(|waker| waker.lock().clone_from(context.waker()));
-        if event.is_done()? {
+        if event.point.is_brief() || event.is_done()? {
             return Poll::Ready(event.synchronize());
         }
         if waker.is_none() {

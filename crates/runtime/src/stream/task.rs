@@ -61,7 +61,14 @@ impl Submitter<'_> {
             return self.record_call(uses, Box::new(call));
         }
         let call = HostCall { run: Box::new(work), may_block: false };
-        // SAFETY: the work neither unwinds nor calls a driver.
-        self.submit(uses, |feed| unsafe { feed.host_call(call) })
+        self.submit(uses, |feed| {
+            // SAFETY: the work neither unwinds nor calls a driver.
+            unsafe { feed.host_call(call) }?;
+            let written = uses.iter().filter(|used| used.mode.writes());
+            feed.note_cpu_work(
+                written.map(|used| used.region.span.len()).fold(0, usize::saturating_add),
+            );
+            Ok(())
+        })
     }
 }

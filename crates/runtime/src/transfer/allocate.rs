@@ -132,6 +132,7 @@ impl Stream {
             if total.checked_rem(size) != Some(0) {
                 refuse!(
                     ShapeMismatch,
+                    Figures::Multiple { value: total, of: size },
                     "{total} bytes are not a whole number of {size}-byte elements"
                 );
             }

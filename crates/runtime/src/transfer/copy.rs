@@ -4,14 +4,14 @@
 use std::sync::atomic::Ordering;
 
 use bytemuck::Pod;
-use offhand_core::layout::CopyShape;
-use offhand_core::{Error, ErrorKind, refuse};
+use offhand_core::layout::{CopyDim, CopyShape};
+use offhand_core::{Error, ErrorKind, Figures, refuse};
 use smallvec::SmallVec;
 
 use super::Resources;
 use super::hop::{End, Engine, Place, bridge, place_of};
 use super::plan::{Hop, plan};
-use super::tuning::{INLINE_BYTES, STAGED_UPLOAD_BYTES};
+use super::tuning::{INLINE_BYTES, SMALL_BOX, STAGED_UPLOAD_BYTES};
 use crate::device::DeviceState;
 use crate::memory::turn::{self, Turn};
 use crate::memory::{Operand, Use};
@@ -27,7 +27,7 @@ impl Operand<'_> {
 
     /// Whether it is the host's memory, with no queued work in it and a borrow to keep others out.
     #[inline(always)]
-    fn is_at_hand(&self) -> bool {
+    pub(super) fn is_at_hand(&self) -> bool {
         self.storage.is_none_or(|storage| {
             storage.device.is_host()
                 && !storage.busy.load(Ordering::Acquire)
@@ -66,15 +66,47 @@ fn mismatch(source: &[usize], destination: &[usize]) -> Error {
         ([from], [to]) => format!("the source has {from} elements, the destination {to}"),
         (from, to) => format!("the source has shape {from:?}, the destination {to:?}"),
     };
-    Error::new(ErrorKind::ShapeMismatch, message)
+    Error::new(ErrorKind::ShapeMismatch, message).with_figures(Figures::shapes(source, destination))
 }
 
 pub(crate) fn check_disjoint(source: Operand<'_>, destination: Operand<'_>) -> Result<()> {
     if source.region().overlaps(&destination.region()) {
         let (from, to) = (source.address, destination.address);
-        refuse!(Overlap, "the source at {from:#x} overlaps the destination at {to:#x}");
+        refuse!(
+            Overlap,
+            Figures::Addresses { first: from, second: to },
+            "the source at {from:#x} overlaps the destination at {to:#x}"
+        );
     }
     Ok(())
+}
+
+/// Copies a small box of two or more dimensions on the calling thread, if nothing is in the way.
+#[inline(always)]
+fn copy_small_box(source: &Operand<'_>, destination: &Operand<'_>) -> bool {
+    let ([outer @ .., count, columns], [.., from, from_step], [.., to, to_step]) =
+        (source.shape, source.pitches, destination.pitches)
+    else {
+        return false;
+    };
+    let each = source.element_bytes;
+    let row_bytes = columns.saturating_mul(each);
+    let is_plain = outer.iter().all(|&extent| extent == 1)
+        && (1..=SMALL_BOX[0]).contains(count)
+        && (1..=SMALL_BOX[1]).contains(&row_bytes)
+        && (*from_step, *to_step) == (each, each)
+        && source.shape.iter().eq(destination.shape)
+        && !(source.aliased || destination.aliased)
+        && source.is_at_hand()
+        && destination.is_at_hand();
+    if is_plain {
+        trace::note_bytes(|| count * row_bytes);
+        let rows =
+            CopyDim { count: *count, source_pitch_bytes: *from, destination_pitch_bytes: *to };
+        // SAFETY: both are host memory, borrowed, disjoint and free of queued work.
+        unsafe { cpu::copy_few(source.address, destination.address, row_bytes, rows) };
+    }
+    is_plain
 }
 
 /// The first `count` elements of both sides.
@@ -85,7 +117,11 @@ fn counted<'a, 'b, T: Pod>(
 ) -> Result<(View<'a, T>, ViewMut<'b, T>)> {
     for (side, len) in [("source", source.len()), ("destination", destination.len())] {
         if len < count {
-            refuse!(OutOfBounds, "{count} elements were asked for, and the {side} has {len}");
+            refuse!(
+                OutOfBounds,
+                Figures::bound(count, len),
+                "{count} elements were asked for, and the {side} has {len}"
+            );
         }
     }
     Ok((source.slice(..count)?, destination.into_slice(..count)?))
@@ -136,6 +172,9 @@ fn uses<'a>(source: &Operand<'a>, destination: &Operand<'a>, mode: Mode) -> Smal
 
 #[inline(always)]
 pub(crate) fn copy_and_wait(source: &Operand<'_>, destination: &Operand<'_>) -> Result<()> {
+    if copy_small_box(source, destination) {
+        return Ok(());
+    }
     let Some(shape) = &validate(source, destination)? else { return Ok(()) };
     if source.is_at_hand() && destination.is_at_hand() {
         // SAFETY: both are host memory, borrowed, disjoint and free of queued work.

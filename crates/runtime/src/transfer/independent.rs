@@ -76,6 +76,7 @@ fn compare(group: &mut [Access]) -> Result<()> {
                 let (a, b) = (earlier.span.start, region.span.start);
                 refuse!(
                     Overlap,
+                    Figures::Addresses { first: a, second: b },
                     "the views at {a:#x} and {b:#x} overlap, and one is a destination"
                 );
             }

@@ -11,6 +11,7 @@ use super::copy::validate;
 use super::hop::{Engine, Place, bridge, place_of};
 use super::independent::check_independent;
 use super::plan::plan_scattered;
+use super::run::Run;
 use super::staging::scratch;
 use super::tuning::{SCATTERED_BATCH_BYTES, SCATTERED_PIECE_BYTES, STAGED_UPLOAD_BYTES};
 use crate::cpu::{self, Move};
@@ -22,13 +23,13 @@ use crate::{Result, Stream, View, ViewMut, trace};
 
 /// A contiguous copy. A side with no storage is a borrowed slice.
 #[derive(Clone, Copy)]
-struct Piece<'a> {
+struct Stretch<'a> {
     source: Option<&'a Storage>,
     destination: Option<&'a Storage>,
     at: Move,
 }
 
-impl Piece<'_> {
+impl Stretch<'_> {
     fn places(&self) -> (Place, Place) {
         (place_of(self.source), place_of(self.destination))
     }
@@ -71,7 +72,7 @@ impl<'a> Side<'a> {
 }
 
 /// For each storage, one use that spans all the pieces' sides in it.
-fn spanning_uses<'a>(pieces: &[Piece<'a>]) -> Vec<Use<'a>> {
+fn spanning_uses<'a>(pieces: &[Stretch<'a>]) -> Vec<Use<'a>> {
     let mut uses = Vec::new();
     for mode in [Mode::Read, Mode::Patch] {
         let sides = pieces.iter().filter_map(|piece| {
@@ -128,29 +129,33 @@ impl Stream {
         &self,
         pairs: impl IntoIterator<Item = (impl Into<View<'a, T, N>>, impl Into<ViewMut<'b, T, N>>)>,
     ) -> Result<()> {
-        let pairs: Vec<_> = pairs.into_iter().map(|(from, to)| (from.into(), to.into())).collect();
-        let operands = || pairs.iter().map(|(from, to)| (from.operand(), to.operand()));
-        self.recordable("copy_many", |submitter| submitter.copy_many_operands(operands))
+        let pairs = pairs.into_iter().map(|(from, to)| (from.into(), View::from(to.into())));
+        let (run, rest) = Run::split(pairs);
+        self.recordable("copy_many", |submitter| {
+            if rest.is_empty() && run.suits_cpu(submitter) {
+                return run.copy_on_cpu(submitter);
+            }
+            let rest = || rest.iter().map(|(from, to)| (from.operand(), to.operand()));
+            submitter.copy_many_operands(|| run.operands().chain(rest()))
+        })
     }
 }
 
 impl Submitter<'_> {
     pub(crate) fn copy_many_operands<'a, I>(&self, operands: impl Fn() -> I) -> Result<()>
     where
-        I: ExactSizeIterator<Item = (Operand<'a>, Operand<'a>)>,
+        I: Iterator<Item = (Operand<'a>, Operand<'a>)>,
     {
-        let (mut pieces, mut singles) = (Vec::with_capacity(operands().len()), Vec::new());
+        let (mut pieces, mut singles) = (Vec::with_capacity(operands().size_hint().0), Vec::new());
         trace::note_bytes(|| operands().map(|(from, _)| from.bytes()).sum());
         for (index, (from, to)) in operands().enumerate() {
-            let name = |error: Error| {
-                Error::new(error.kind(), format!("pair {index}: {}", error.message()))
-            };
+            let name = |error: Error| error.about("pair", index);
             match validate(&from, &to).map_err(name)? {
                 None => {}
                 Some(shape)
                     if shape.dims.is_empty() && shape.row_bytes <= SCATTERED_PIECE_BYTES =>
                 {
-                    pieces.push(Piece {
+                    pieces.push(Stretch {
                         source: from.storage.map(|storage| storage.get()),
                         destination: to.storage.map(|storage| storage.get()),
                         at: Move {
@@ -178,7 +183,7 @@ impl Submitter<'_> {
         }
 
         let mut groups = Vec::<Vec<_>>::new();
-        while let Some(places) = pieces.first().map(Piece::places) {
+        while let Some(places) = pieces.first().map(Stretch::places) {
             let others = pieces.extract_if(.., |piece| piece.places() != places).collect();
             groups.push(std::mem::replace(&mut pieces, others));
         }
@@ -212,7 +217,7 @@ impl Submitter<'_> {
     }
 
     /// Moves pieces that all go from one place to one other.
-    fn move_pieces(&self, pieces: &[Piece<'_>]) -> Result<()> {
+    fn move_pieces(&self, pieces: &[Stretch<'_>]) -> Result<()> {
         let (from, to) = pieces[0].places();
         let hop = plan_scattered(from, to, bridge(from, to, self.device_state())?);
         let bytes: usize = pieces.iter().map(|piece| piece.at.bytes).sum();
@@ -232,15 +237,15 @@ impl Submitter<'_> {
     }
 
     /// Gathers the pieces into the device's pinned memory, a batch at a time, and scatters from there.
-    fn move_through(&self, device: &'static DeviceState, mut pieces: &[Piece<'_>]) -> Result<()> {
+    fn move_through(&self, device: &'static DeviceState, mut pieces: &[Stretch<'_>]) -> Result<()> {
         // Each piece keeps the alignment that the widest moves need.
-        let room = |piece: &Piece<'_>| piece.at.bytes.next_multiple_of(16);
+        let room = |piece: &Stretch<'_>| piece.at.bytes.next_multiple_of(16);
         if pieces.iter().map(room).sum::<usize>() > SCATTERED_BATCH_BYTES {
             self.check_sources(spanning_uses(pieces))?;
         }
         while !pieces.is_empty() {
             let mut bytes = 0;
-            let fits = |piece: &&Piece<'_>| {
+            let fits = |piece: &&Stretch<'_>| {
                 bytes += room(piece);
                 bytes <= SCATTERED_BATCH_BYTES
             };
@@ -262,7 +267,7 @@ impl Submitter<'_> {
         Ok(())
     }
 
-    fn queue_moves(&self, engine: Engine, pieces: &[Piece<'_>]) -> Result<()> {
+    fn queue_moves(&self, engine: Engine, pieces: &[Stretch<'_>]) -> Result<()> {
         let uses = spanning_uses(pieces);
         if engine == Engine::Cpu {
             let moves: Vec<_> = pieces.iter().map(|piece| piece.at).collect();
@@ -273,7 +278,7 @@ impl Submitter<'_> {
         let seen = |storage: Option<&Storage>, address| {
             storage.map_or(address, |s| s.device_address(address))
         };
-        let for_kernel = |piece: &Piece<'_>| Move {
+        let for_kernel = |piece: &Stretch<'_>| Move {
             source: seen(piece.source, piece.at.source),
             destination: seen(piece.destination, piece.at.destination),
             bytes: piece.at.bytes,
@@ -284,7 +289,7 @@ impl Submitter<'_> {
 }
 
 /// Moves pieces of host memory on the calling thread.
-fn move_now(pieces: &[Piece<'_>]) -> Result<()> {
+fn move_now(pieces: &[Stretch<'_>]) -> Result<()> {
     let moves: Vec<_> = pieces.iter().map(|piece| piece.at).collect();
     // SAFETY: all sides are host memory, independent, free of queued work, and borrowed or in our turn.
     let copy = || unsafe { cpu::copy_each(&moves) };

@@ -10,6 +10,7 @@ mod independent;
 mod many;
 mod pipeline;
 mod plan;
+mod run;
 mod staging;
 mod tuning;
 

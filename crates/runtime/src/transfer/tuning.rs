@@ -4,6 +4,14 @@
 /// hundred nanoseconds, about what queuing it would (the `copy/` benchmarks).
 pub const INLINE_BYTES: usize = 32 << 10;
 
+/// A blocking copy of up to this many rows, of this many bytes, is not planned: that would take as
+/// long as the copy (the `strided/other` benchmarks).
+pub const SMALL_BOX: [usize; 2] = [32, 128];
+
+/// `copy_many` copies pieces of up to this size on average in the call, when its stream is idle. It
+/// has already spent longer on listing them (the `batch/` benchmarks).
+pub const INLINE_PIECE_BYTES: usize = 256;
+
 /// An upload of up to this size is staged, so the call never waits for the stream (a promise of the API).
 pub const STAGED_UPLOAD_BYTES: usize = 1 << 20;
 

@@ -6,7 +6,7 @@ use offhand_compile::parameter::RustType;
 use offhand_core::{Error, ErrorKind};
 
 use super::{AnyView, DataType};
-use crate::kernel::{Form, Memory, Packer};
+use crate::kernel::{ArgumentKind, Packer, Pointee};
 use crate::sealed::Sealed;
 use crate::{Args, Arguments, Passing, Result, Scalar};
 
@@ -30,13 +30,13 @@ impl<'a> AnyPacker<'_, 'a> {
     /// Passes a value, which has as many bytes as its type.
     #[inline(always)]
     pub fn value(&mut self, data_type: DataType, value: &[u8]) -> Result<()> {
-        self.0.push(&Form::Value, Some(rust_type(data_type, value.len())), value)
+        self.0.push(&ArgumentKind::Value, Some(rust_type(data_type, value.len())), value)
     }
 
     /// Passes a null pointer.
     #[inline]
     pub fn null(&mut self) -> Result<()> {
-        self.0.push(&Form::Null, None, &[])
+        self.0.push(&ArgumentKind::Null, None, &[])
     }
 
     /// Passes a pointer to the first element of a view.
@@ -56,13 +56,13 @@ impl<'a> AnyPacker<'_, 'a> {
         if view.writable && parameter.passing == Passing::MutPointer {
             view.check_writable()?;
         }
-        self.0.push(&Form::Memory(memory(view)), None, &[])
+        self.0.push(&ArgumentKind::Pointee(memory(view)), None, &[])
     }
 
     /// Passes the bytes of a value. Only their number is checked.
     #[inline]
     pub fn bytes(&mut self, value: &[u8]) -> Result<()> {
-        self.0.push(&Form::Value, None, value)
+        self.0.push(&ArgumentKind::Value, None, value)
     }
 
     #[cold]
@@ -82,21 +82,21 @@ impl<'a> AnyPacker<'_, 'a> {
 impl<'a> Args<'a> {
     /// [`reads`](Self::reads) or [`writes`](Self::writes).
     pub fn declare_any(&mut self, view: &AnyView<'a>, writes: bool) -> Result<()> {
-        self.declared.push(Form::Memory(declared(view, writes)?));
+        self.declared.push(ArgumentKind::Pointee(declared(view, writes)?));
         Ok(())
     }
 }
 
-fn declared<'a>(view: &AnyView<'a>, writes: bool) -> Result<Memory<'a>> {
+fn declared<'a>(view: &AnyView<'a>, writes: bool) -> Result<Pointee<'a>> {
     if writes {
         view.check_writable()?;
     }
-    Ok(Memory { mutable: writes, ..memory(view) })
+    Ok(Pointee { mutable: writes, ..memory(view) })
 }
 
 #[inline(always)]
-fn memory<'a>(view: &AnyView<'a>) -> Memory<'a> {
-    Memory::of(&view.operand, view.operand.storage.map(|it| it.get()), view.writable)
+fn memory<'a>(view: &AnyView<'a>) -> Pointee<'a> {
+    Pointee::of(&view.operand, view.operand.storage.map(|it| it.get()), view.writable)
 }
 
 /// The Rust type that is checked in the same way.

@@ -27,6 +27,7 @@ impl Tensor {
             if !bytes.is_multiple_of(each) {
                 refuse!(
                     ArgumentMismatch,
+                    Figures::Multiple { value: bytes, of: each },
                     "the {bytes} bytes of {name} are no whole number of {data_type}"
                 );
             }

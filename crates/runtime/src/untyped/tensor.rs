@@ -107,7 +107,12 @@ impl Tensor {
             refuse!(InvalidArgument, "the elements are {own}, not {wanted}");
         }
         if N != self.rank.max(1) {
-            refuse!(ShapeMismatch, "the shape {:?} does not have {N} dimensions", self.shape());
+            refuse!(
+                ShapeMismatch,
+                Figures::Counts { given: N, expected: self.rank },
+                "the shape {:?} does not have {N} dimensions",
+                self.shape()
+            );
         }
         let (layout, _) = self.array().padded(memory::Element::new::<T>())?;
         Ok(Layout { whole: self.whole, aliased: true, ..layout })

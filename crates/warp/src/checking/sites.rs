@@ -8,7 +8,7 @@ use crate::ptx::Location;
 /// The probes of a checked kernel, and the variables that they may meet.
 #[derive(Debug, Default)]
 pub struct Sites {
-    pub(crate) places: Vec<Place>,
+    pub(crate) places: Vec<Provenance>,
     pub(crate) sites: Vec<Site>,
     /// Their indices are the numbers in their tags.
     pub(crate) areas: Vec<Area>,
@@ -27,7 +27,7 @@ pub struct Sites {
 
 /// An instruction of the PTX.
 #[derive(Debug, Default)]
-pub struct Place {
+pub struct Provenance {
     /// Where it is in the source, and then the calls that it was inlined at.
     pub lines: Vec<Location>,
     /// Whether it stands for that one place, and not for several that a compiler has merged.
@@ -226,7 +226,7 @@ impl Sites {
         self.sites.len() as u32 - 1
     }
 
-    pub(crate) fn place(&self, site: u32) -> &Place {
+    pub(crate) fn place(&self, site: u32) -> &Provenance {
         &self.places[self.sites[site as usize].place as usize]
     }
 }

@@ -1,7 +1,7 @@
 //! Loads and stores, each in the fastest way that what is known of its address allows.
 
 use super::Emitter;
-use super::pieces::{self, Layout, Piece, Unit};
+use super::pieces::{self, LaneAccess, Layout, Piece};
 use super::scattered::Addresses;
 use super::writer::{Element, Memory, Term, number};
 use crate::Vectors;
@@ -17,7 +17,7 @@ const PAGE_BYTES: i64 = 4096;
 /// A load or a store whose lanes are constant distances from a few bases.
 struct Patterned<'a> {
     space: Space,
-    unit: Unit,
+    unit: LaneAccess,
     bases: &'a [Value],
     pieces: Vec<Piece>,
     /// Whether the memory of every lane is there, running or not, and no other core has it.
@@ -29,7 +29,7 @@ impl Emitter<'_> {
         let is_store = inst.results.is_empty();
         let values = if is_store { &inst.args[1..] } else { &inst.results[..] };
         let element_bytes = self.function.type_of(values[0]).bytes().into();
-        let unit = Unit { element_bytes, elements: values.len() as i64, is_store };
+        let unit = LaneAccess { element_bytes, elements: values.len() as i64, is_store };
         let fence = |this: &mut Self, is_strong: bool, strength: &str| match order {
             Order::Plain => {}
             Order::Synchronizing if is_strong => this.w.line(format_args!("fence {strength}")),
@@ -70,7 +70,13 @@ impl Emitter<'_> {
         }
     }
 
-    fn uniform(&mut self, address: Value, space: Space, unit: Unit, values: &[Value]) -> Vec<Term> {
+    fn uniform(
+        &mut self,
+        address: Value,
+        space: Space,
+        unit: LaneAccess,
+        values: &[Value],
+    ) -> Vec<Term> {
         let address = self.term(address);
         let start = self.pointer(space, &address);
         Vec::from_iter(values.iter().enumerate().filter_map(|(index, value)| {
@@ -90,7 +96,7 @@ impl Emitter<'_> {
         &mut self,
         address: Value,
         space: Space,
-        unit: Unit,
+        unit: LaneAccess,
         data: Option<&Term>,
     ) -> Option<Term> {
         let (pattern, guard, bases) = match self.deferred.get(address) {
@@ -130,7 +136,7 @@ impl Emitter<'_> {
         &mut self,
         address: Value,
         space: Space,
-        unit: Unit,
+        unit: LaneAccess,
         data: Option<&Term>,
     ) -> Option<Term> {
         let at = self.addresses(address, space);
@@ -154,7 +160,7 @@ impl Emitter<'_> {
         pattern: u32,
         bases: &'v [Value],
         space: Space,
-        unit: Unit,
+        unit: LaneAccess,
     ) -> Option<Patterned<'v>> {
         let pattern = &self.function.patterns[pattern as usize];
         // An offset of 32 bits is extended before its number is added, which is right for small ones.
@@ -177,7 +183,7 @@ impl Emitter<'_> {
     }
 
     /// Whether the processor has such an access with a mask.
-    fn takes_mask(&self, unit: Unit) -> bool {
+    fn takes_mask(&self, unit: LaneAccess) -> bool {
         match self.target.vectors {
             Vectors::Avx512 => true,
             Vectors::Avx2 => unit.element_bytes >= 4,

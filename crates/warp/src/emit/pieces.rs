@@ -7,13 +7,13 @@ const REGISTER: usize = 16;
 
 /// What each lane reads or writes.
 #[derive(Clone, Copy)]
-pub struct Unit {
+pub struct LaneAccess {
     pub element_bytes: i64,
     pub elements: i64,
     pub is_store: bool,
 }
 
-impl Unit {
+impl LaneAccess {
     pub fn bytes(self) -> i64 {
         self.element_bytes * self.elements
     }
@@ -38,14 +38,14 @@ pub enum Layout {
 }
 
 /// No piece has lanes of two segments.
-pub fn plan(pattern: &[i64], segments: usize, unit: Unit) -> Vec<Piece> {
+pub fn plan(pattern: &[i64], segments: usize, unit: LaneAccess) -> Vec<Piece> {
     let lanes = pattern.len() / segments;
     (0..segments)
         .flat_map(|segment| cut(pattern, segment * lanes..(segment + 1) * lanes, unit))
         .collect()
 }
 
-fn cut(pattern: &[i64], lanes: Range<usize>, unit: Unit) -> Vec<Piece> {
+fn cut(pattern: &[i64], lanes: Range<usize>, unit: LaneAccess) -> Vec<Piece> {
     let numbers = &pattern[lanes.clone()];
     let (start, end) =
         numbers.iter().fold((i64::MAX, i64::MIN), |(low, high), it| (low.min(*it), high.max(*it)));
@@ -95,8 +95,10 @@ mod tests {
     use super::*;
 
     fn layouts(offset: impl Fn(i64) -> i64, elements: i64, is_store: bool) -> Vec<Layout> {
-        let (pattern, unit) =
-            (Vec::from_iter((0..32).map(offset)), Unit { element_bytes: 4, elements, is_store });
+        let (pattern, unit) = (
+            Vec::from_iter((0..32).map(offset)),
+            LaneAccess { element_bytes: 4, elements, is_store },
+        );
         plan(&pattern, 1, unit).into_iter().map(|piece| piece.layout).collect()
     }
 

@@ -3,7 +3,7 @@
 //! The distance is a guess at what such kernels mostly do. A wrong one costs a little time.
 
 use super::Emitter;
-use super::pieces::Unit;
+use super::pieces::LaneAccess;
 use super::writer::{Term, number};
 use crate::analysis::Flow;
 use crate::ir::{Function, Input, Op};
@@ -40,7 +40,7 @@ pub fn plan(function: &Function, flow: &Flow, groups: Groups, is_in_tiles: bool)
 
 impl Emitter<'_> {
     /// For a load of so many lanes, one after another, from global memory.
-    pub(super) fn prefetch(&mut self, address: &Term, lanes: usize, unit: Unit) {
+    pub(super) fn prefetch(&mut self, address: &Term, lanes: usize, unit: LaneAccess) {
         let bytes = |threads: u32| i64::from(threads) * unit.bytes();
         let done = self.w.label();
         let (distance, locality) = match self.ahead[self.block.index()] {

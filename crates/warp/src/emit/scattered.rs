@@ -4,7 +4,7 @@
 //! lane, which is faster than the gathers and scatters of many processors. The code is out of line,
 //! once for each kind of access, since a large kernel has hundreds.
 
-use super::pieces::Unit;
+use super::pieces::LaneAccess;
 use super::writer::{Kind, Memory, Term, Writer, int, number, numbers};
 
 const CHUNK: u32 = 16;
@@ -16,7 +16,7 @@ pub struct Addresses {
     pub scale: i64,
 }
 
-impl Unit {
+impl LaneAccess {
     /// What so many lanes access, one after another.
     pub fn of_lanes(self, lanes: u32) -> Kind {
         int(8 * self.element_bytes as u32).times(lanes * self.elements as u32)
@@ -25,7 +25,7 @@ impl Unit {
 
 impl Writer {
     /// Each lane's bit of a mask, once for each of its elements.
-    pub fn element_mask(&mut self, mask: &Term, unit: Unit) -> Term {
+    pub fn element_mask(&mut self, mask: &Term, unit: LaneAccess) -> Term {
         let elements = unit.elements as u32;
         self.some_predicates(
             mask,
@@ -42,7 +42,7 @@ impl Writer {
         &mut self,
         at: &Addresses,
         mask: &Term,
-        unit: Unit,
+        unit: LaneAccess,
         data: Option<&Term>,
     ) -> Option<Term> {
         let (width, kind, scale) = (mask.kind.bits(), at.index.kind.scalar(), at.scale);
@@ -79,7 +79,7 @@ impl Writer {
 struct Chunk<'a> {
     base: &'a Term,
     scale: i64,
-    unit: Unit,
+    unit: LaneAccess,
     /// The type of an index.
     kind: Kind,
     indices: Term,

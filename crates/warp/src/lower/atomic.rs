@@ -1,12 +1,12 @@
 //! Atomic operations and fences.
 
 use super::code::{Bits, join};
-use super::memory::{Place, SCOPES};
+use super::memory::{Addressed, SCOPES};
 use super::rounding::Format;
 use super::step::{Lowered, Step, WORD, sign};
 use crate::ir::{Atomic, Binary, Op, Order, Sign, Space};
 
-impl<'a> Place<'a> {
+impl<'a> Addressed<'a> {
     /// Gives the old value.
     pub fn atomic(self, op: Atomic, operands: &[Bits<'a>]) -> Bits<'a> {
         let args = [&[self.address], operands].concat();

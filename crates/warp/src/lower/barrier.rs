@@ -1,7 +1,7 @@
 //! The barriers of a block: the sixteen that it has, and those that it keeps in shared memory.
 
 use super::code::{Bits, join};
-use super::memory::{Place, SCOPES};
+use super::memory::{Addressed, SCOPES};
 use super::special::block_threads;
 use super::step::{LONG, Lowered, PRED, Step, WORD};
 use crate::ir::{Atomic, Binary, Op, Order, Space, Type};
@@ -38,7 +38,7 @@ pub fn barrier(step: &Step) -> Lowered {
     let vote = if reduction == "and" { !holds } else { holds };
     // The counter is never reset: the votes are what it gains between two waits.
     let address = number * 4 + u64::from(step.kernel.reach.counters);
-    let counter = Place { space: Space::Shared, address };
+    let counter = Addressed { space: Space::Shared, address };
     let before = counter.load(Order::Plain, Type::B32, 1)[0];
     code.inst(Op::Barrier, &args, &[]);
     counter.atomic(Atomic::Binary(Binary::Add), &[vote.to(Type::B32)]);
@@ -55,14 +55,14 @@ pub fn barrier(step: &Step) -> Lowered {
 // phase's parity in its top bit, and below that how many arrivals the phase still needs.
 const PARITY: u64 = 1 << 31;
 
-fn words<'a>(step: &Step<'a>, at: usize) -> Lowered<[Place<'a>; 2]> {
+fn words<'a>(step: &Step<'a>, at: usize) -> Lowered<[Addressed<'a>; 2]> {
     step.required("b64")?;
     let place = step.place(at, step.space())?;
     Ok([place, place.plus(4)])
 }
 
 /// Gives the second word as it was.
-fn arrive<'a>([expected, pending]: [Place<'a>; 2], count: Bits<'a>) -> Bits<'a> {
+fn arrive<'a>([expected, pending]: [Addressed<'a>; 2], count: Bits<'a>) -> Bits<'a> {
     let old = pending.atomic(Atomic::Binary(Binary::Add), &[-count]);
     count.code.only_if((old & !PARITY).equals(count), || {
         let next = expected.load(Order::Volatile, Type::B32, 1)[0] + PARITY;

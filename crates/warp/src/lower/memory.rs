@@ -11,12 +11,12 @@ pub const SCOPES: &str = "cta cluster gpu sys";
 
 /// An address in a space.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct Addressed<'a> {
     pub space: Space,
     pub address: Bits<'a>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Addressed<'a> {
     pub fn generic(address: Bits<'a>) -> Self {
         Self { space: Space::Generic, address }
     }
@@ -42,7 +42,7 @@ impl<'a> Place<'a> {
 
 /// What a load or a store reaches.
 enum Target<'a> {
-    Memory(Place<'a>),
+    Memory(Addressed<'a>),
     /// A parameter that is not in memory, and an offset that is within it.
     Parameter(Named<'a>, u32),
 }
@@ -71,16 +71,20 @@ impl<'a> Step<'a> {
         {}
     }
 
-    pub fn place_of(&self, named: Named) -> Lowered<Place<'a>> {
+    pub fn place_of(&self, named: Named) -> Lowered<Addressed<'a>> {
         let code = self.code;
-        let Place { space, address } = match named.home {
+        let Addressed { space, address } = match named.home {
             Home::Registers => return Err(format!("{:.200} has no address", named.variable.name)),
-            Home::Argument(index) => Place::generic(code.input(Input::ArgumentAddress(index))),
-            Home::Global(offset) => Place::generic(code.input(Input::VariablesBase)).plus(offset),
-            Home::Local(at) => Place { space: Space::Local, address: self.frame.local_address(at) },
-            Home::Shared(at) => Place { space: Space::Shared, address: code.word(at.into()) },
+            Home::Argument(index) => Addressed::generic(code.input(Input::ArgumentAddress(index))),
+            Home::Global(offset) => {
+                Addressed::generic(code.input(Input::VariablesBase)).plus(offset)
+            }
+            Home::Local(at) => {
+                Addressed { space: Space::Local, address: self.frame.local_address(at) }
+            }
+            Home::Shared(at) => Addressed { space: Space::Shared, address: code.word(at.into()) },
         };
-        Ok(Place { space, address: self.noted_address(named, address) })
+        Ok(Addressed { space, address: self.noted_address(named, address) })
     }
 
     /// The name and the offset in `[name+offset]` or `name[index]`.
@@ -96,13 +100,13 @@ impl<'a> Step<'a> {
     }
 
     /// An address operand. A variable is in its own space, whatever the instruction says.
-    pub fn place(&self, at: usize, space: Space) -> Lowered<Place<'a>> {
+    pub fn place(&self, at: usize, space: Space) -> Lowered<Addressed<'a>> {
         let kind = if space == Space::Generic { LONG } else { WORD };
         let (name, offset) = self.address(at)?;
         let base = match name {
-            None => Place { space, address: self.code.constant(width(kind), 0) },
+            None => Addressed { space, address: self.code.constant(width(kind), 0) },
             Some(name) if self.registers(name).is_some() => {
-                Place { space, address: self.value(&Operand::Name(name), kind)? }
+                Addressed { space, address: self.value(&Operand::Name(name), kind)? }
             }
             Some(name) => self.place_of(self.variable(name)?)?,
         };

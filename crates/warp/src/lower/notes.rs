@@ -12,7 +12,7 @@ use super::code::Bits;
 use super::names::{Home, Named};
 use super::step::{Lowered, Step, WORD};
 use crate::Variables;
-use crate::checking::sites::{Area, AreaKind, Place, Role, Scope, Sites, Undefined};
+use crate::checking::sites::{Area, AreaKind, Provenance, Role, Scope, Sites, Undefined};
 use crate::ir::{Binary, BlockId, Builder, Compare, Compute, Inst, Note, Op, Type};
 use crate::ptx::{Instruction, Module, Space};
 
@@ -32,7 +32,7 @@ pub fn start(module: &Module, variables: &Variables, kernel: &str, dynamic_offse
     let areas = Vec::from_iter(areas);
     Sites {
         globals: areas.len(),
-        places: vec![Place { ptx_line: kernel.line, ..Place::default() }],
+        places: vec![Provenance { ptx_line: kernel.line, ..Provenance::default() }],
         areas,
         parameters: kernel.parameters.len() as u32,
         dynamic_offset,
@@ -100,7 +100,12 @@ pub fn around<'a>(
             lines.clone_from(&places[places.len() - 1].lines);
         }
         let is_exact = instruction.location.is_some_and(|it| it.line != 0 && it.column != 0);
-        places.push(Place { lines, is_exact, ptx_line: instruction.line, role: role(instruction) });
+        places.push(Provenance {
+            lines,
+            is_exact,
+            ptx_line: instruction.line,
+            role: role(instruction),
+        });
         places.len() as u32 - 1
     };
     let (block, length, blocks) =

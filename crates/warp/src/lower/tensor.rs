@@ -8,7 +8,7 @@
 use super::code::Bits;
 use super::convert::widen_eight_bits;
 
-use super::memory::Place;
+use super::memory::Addressed;
 use super::rounding::{Format, Mode};
 use super::step::{LONG, Lowered, Step, WORD, regroup, width};
 use crate::ir::{Binary, Op, Order, Product, Sign, Type};
@@ -226,7 +226,7 @@ fn transfer(step: &Step, shape: Shape, is_store: bool) -> Lowered {
             wide => index * u64::from(wide / 8),
         })
     };
-    let mut places: Vec<Place> = Vec::new();
+    let mut places: Vec<Addressed> = Vec::new();
     for tile in 0..lines / 8 * depth {
         let (line, along) = match matrix {
             "b" => (tile / depth, tile % depth),
@@ -271,11 +271,11 @@ pub fn move_tiles(step: &Step) -> Lowered {
     let is_load = step.name() == "ldmatrix";
     let stored = if is_load { Vec::new() } else { turn(step.vector(1, WORD, count.into())?) };
     // Each lane brings the address of one row.
-    let Place { space, address } = step.place(is_load.into(), step.space())?;
+    let Addressed { space, address } = step.place(is_load.into(), step.space())?;
     let (rows, lane) = (exchange(step, &[address])[0], step.code.lane());
     let places = Vec::from_iter((0..count).map(|tile| {
         let address = rows.in_lane((lane >> 2) + 8 * u64::from(tile));
-        Place { space, address }.indexed((lane & 3) * 4)
+        Addressed { space, address }.indexed((lane & 3) * 4)
     }));
     if !is_load {
         places.iter().zip(stored).for_each(|(place, tile)| place.store(Order::Plain, &[tile]));

@@ -31,6 +31,20 @@ fn poll_once<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
 }
 
 cases! {
+    fn a_poll_does_not_wait_for_a_small_fill_that_follows_another_streams_gate(device) {
+        let (held, stream) = (device.stream()?, device.stream()?);
+        let mut bytes = held.zeros::<u8, 1>(64 << 10)?;
+        let gate = Gate::shut(&held)?;
+        held.fill(&mut bytes, 1)?;
+        for value in [2, 3] {
+            stream.fill(&mut bytes, value)?;
+            assert!(poll_once(pin!(stream.finished())).is_pending());
+        }
+        drop(gate);
+        block_on(stream.finished())?;
+        assert_eq!(stream.download(bytes.slice(..1)?)?, [3]);
+    }
+
     fn a_download_wakes_its_latest_waker_once_with_the_values_of_its_turn(device) {
         let stream = device.stream()?;
         let mut grid = stream.pitched::<i32, 2>([2, 2])?;

@@ -1,6 +1,6 @@
 //! `copy_many`.
 
-use offhand::{Buffer, ErrorKind, View, ViewMut};
+use offhand::{Buffer, ErrorKind, Figures, View, ViewMut};
 
 use super::random_home;
 use crate::harness::{Gate, queue_panic, refused};
@@ -93,6 +93,24 @@ cases! {
         reader.copy(&pages, &mut copy)?;
         drop(gate);
         assert_eq!(reader.download(&copy)?, [1, 1, 2, 0, 2, 2]);
+    }
+
+    fn a_refusal_carries_its_pair_and_its_numbers(device) {
+        let stream = device.stream()?;
+        let mut pages = stream.upload(&[1, 2, 3, 4, 5, 6])?;
+        assert_eq!(pages.slice(2..9).unwrap_err().figures(), Some(&Figures::Bound { needed: 9, limit: 6 }));
+        let [a, b, c, d] = pages.slices_mut([0..1, 1..2, 2..3, 3..5])?;
+        let error = stream.copy_many([(a, b), (c, d)]).unwrap_err();
+        assert_eq!((error.index(), error.figures()), (Some(1), Some(&Figures::shapes(&[1], &[2]))));
+    }
+
+    fn a_batch_may_leave_its_first_two_buffers(device) {
+        let stream = device.stream()?;
+        let (first, second) = (stream.upload(&[1, 2, 3])?, stream.upload(&[4, 5])?);
+        let mut all = stream.zeros::<i32, 1>(6)?;
+        let sources = [first.slice(1..)?, first.slice(..1)?, second.view(), first.slice(..1)?];
+        stream.copy_many(sources.into_iter().zip(all.slices_mut([4..6, 0..1, 1..3, 3..4])?))?;
+        assert_eq!(stream.download(&all)?, [1, 4, 5, 1, 2, 3]);
     }
 
     fn one_bad_pair_refuses_the_batch(device) {

@@ -79,9 +79,9 @@ impl Stacks {
 }
 
 /// The right to take some stacks.
-pub struct Lease(usize);
+pub struct Quota(usize);
 
-impl Lease {
+impl Quota {
     /// Waits while other blocks hold too many.
     pub fn new(stacks: usize) -> Self {
         let mut leased = LEASED.lock();
@@ -91,7 +91,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for Quota {
     fn drop(&mut self) {
         let mut leased = LEASED.lock();
         *leased -= self.0;

@@ -9,7 +9,7 @@ use offhand_core::{Error, ErrorKind, Result, refuse};
 use super::context::{Call, Reply, Wait};
 use super::fiber::{Core, Fiber, STEPPING, Stop};
 use super::lanes::{Lane, Pace, Warp, bits};
-use super::stack::{Lease, Stacks};
+use super::stack::{Quota, Stacks};
 use super::{Director, Kernel};
 use crate::check::shuffle::Order;
 use crate::kernel::launch::{Grid, position};
@@ -67,7 +67,7 @@ impl Threads {
         self.lanes.resize(count, Lane { wait: Wait::Step, key: 0, value: 0, reply: Reply(0, 0) });
         self.copies.resize(if kernel.pace == Pace::Free { 0 } else { count }, [0; 32]);
         let mut core = Core::new(grid)?;
-        let (core, _lease) = (&raw mut core, Lease::new(count));
+        let (core, _lease) = (&raw mut core, Quota::new(count));
         let call = self.director.as_ref().map_or(kernel.thread, |director| director.call);
         STEPPING.set(if kernel.pace == Pace::Free { ptr::null_mut() } else { core });
         let result = blocks.try_for_each(|block| {

@@ -40,7 +40,7 @@ pub struct Code {
 }
 
 /// Blocks that one core has begun, and the memory of the one that it is at.
-struct Turn {
+struct Batch {
     blocks: Range<u64>,
     workspace: Mapping,
     is_resuming: bool,
@@ -118,7 +118,7 @@ impl Code {
         };
         let share = workspace.map_or(most, |_| most.div_ceil(cpu::cores()));
         let grid_workspace = workspace.map_or(0, |words| words.as_ptr() as usize);
-        let mut resident = VecDeque::<Turn>::new();
+        let mut resident = VecDeque::<Batch>::new();
         while !blocks.has_failed() {
             let held = resident.len();
             for _ in 0..held {
@@ -140,7 +140,7 @@ impl Code {
             let room = if held < share || start.elapsed() < COURTESY { share } else { most };
             let wanted = (1 + held / 4).min(room.saturating_sub(held));
             for block in std::iter::from_fn(|| blocks.claim(u64::MAX)).take(wanted) {
-                resident.push_back(Turn { grid_workspace, ..self.begin(grid, block)? });
+                resident.push_back(Batch { grid_workspace, ..self.begin(grid, block)? });
             }
             match resident.len() {
                 0 => break,
@@ -162,13 +162,13 @@ impl Code {
     }
 
     #[inline]
-    fn begin(&self, grid: &Grid, blocks: Range<u64>) -> Result<Turn> {
+    fn begin(&self, grid: &Grid, blocks: Range<u64>) -> Result<Batch> {
         let bytes = self.state_offset(grid) + self.plan.state_bytes();
         let workspace = match SPARE.try_with(Cell::take).ok().flatten() {
             Some(spare) if spare.bytes() >= bytes => spare,
             _ => Mapping::new(bytes.next_power_of_two(), "a block's threads")?,
         };
-        Ok(Turn {
+        Ok(Batch {
             blocks,
             workspace,
             is_resuming: false,
@@ -179,7 +179,7 @@ impl Code {
 
     /// Runs until the blocks have ended, which gives true, or one can only poll.
     #[inline]
-    unsafe fn advance(&self, grid: &Grid, turn: &mut Turn) -> Result<bool> {
+    unsafe fn advance(&self, grid: &Grid, turn: &mut Batch) -> Result<bool> {
         let start = turn.workspace.start();
         let state = start.wrapping_add(self.state_offset(grid));
         let shared = start.wrapping_add(SLACK_BYTES);
@@ -220,7 +220,7 @@ fn check_meeting(grid: &Grid, blocks: &Blocks, words: &AtomicU64) -> Result<()> 
     Ok(())
 }
 
-impl Turn {
+impl Batch {
     /// A monitor reports it with its lines, and then the error says nothing.
     #[cold]
     fn stuck(&mut self, grid: &Grid, cause: &Error) -> Error {

@@ -12,7 +12,7 @@ use super::Image;
 use crate::Result;
 use crate::device::DeviceState;
 use crate::kernel::unit::{Interface, Unit};
-use crate::kernel::variable::Place;
+use crate::kernel::variable::VariableSite;
 use crate::kernel::{Kernel, Parameter};
 use crate::order::Mode;
 use offhand_compile::image::{Code, Target};
@@ -80,13 +80,13 @@ impl Loaded {
         Ok(kernel)
     }
 
-    pub(in crate::kernel) fn variable(&self, name: &str) -> Result<Place> {
+    pub(in crate::kernel) fn variable(&self, name: &str) -> Result<VariableSite> {
         let variable = self.find("variable", name, &self.code.variables, |it| &it.symbol)?;
         let mode = if variable.is_writable { Mode::Update } else { Mode::Read };
         if !variable.is_writable && matches!(self.target(), Target::Amd(_)) {
             refuse!(Unsupported, "{name} is const, so kernels may not read it from memory");
         }
-        Place::find(&self.unit, &variable.symbol, mode, None)
+        VariableSite::find(&self.unit, &variable.symbol, mode, None)
     }
 
     fn find<'a, T>(

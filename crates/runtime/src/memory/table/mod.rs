@@ -90,6 +90,7 @@ impl Claim {
             if origin != Origin::Ours {
                 refuse!(
                     Overlap,
+                    Figures::Addresses { first: start, second: other },
                     "{start:#x}..{end:#x} overlaps {other:#x}..{other_end:#x}, which is already tracked"
                 );
             }

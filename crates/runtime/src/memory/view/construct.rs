@@ -126,6 +126,7 @@ impl<'a, T: Pod> View<'a, T> {
         if reach > bytes {
             refuse!(
                 OutOfBounds,
+                Figures::bound(reach, bytes),
                 "{shape:?} elements at pitches of {pitches:?} span {reach} bytes; the slice has {bytes}"
             );
         }

@@ -85,10 +85,13 @@ impl<const N: usize> Layout<N> {
 
     fn check_alignment(&self, element: Element) -> Result<()> {
         let alignment = element.align();
-        let bits = self.steps().fold(self.address, |bits, (_, pitch)| bits | pitch);
-        if self.len() != 0 && !bits.is_multiple_of(alignment) {
+        let mut values = [self.address].into_iter().chain(self.steps().map(|(_, pitch)| pitch));
+        if let Some(value) = values.find(|value| value & (alignment - 1) != 0)
+            && self.len() != 0
+        {
             refuse!(
                 Misaligned,
+                Figures::Multiple { value, of: alignment },
                 "the address {:#x} and the pitches {:?} must be multiples of {alignment}",
                 self.address,
                 self.pitches
@@ -138,7 +141,11 @@ impl<const N: usize> Layout<N> {
 
     fn check_axis(axis: usize) -> Result<()> {
         if axis >= N {
-            refuse!(OutOfBounds, "there is no axis {axis} in {N} dimensions");
+            refuse!(
+                OutOfBounds,
+                Figures::bound(axis.saturating_add(1), N),
+                "there is no axis {axis} in {N} dimensions"
+            );
         }
         Ok(())
     }
@@ -156,6 +163,7 @@ impl<const N: usize> Layout<N> {
         if index >= self.shape[axis] {
             refuse!(
                 OutOfBounds,
+                Figures::bound(index.saturating_add(1), self.shape[axis]),
                 "index {index} is past the {} along axis {axis}",
                 self.shape[axis]
             );
@@ -172,8 +180,26 @@ impl<const N: usize> Layout<N> {
     }
 
     /// Boxes that share no element.
-    pub fn disjoint_parts(&self, list: impl Iterator<Item: Ranges<N>>) -> Result<Vec<Self>> {
-        let boxes: Vec<_> = list.map(|r| resolve(&r, &self.shape)).collect::<Result<_>>()?;
+    #[inline]
+    pub fn disjoint_parts(
+        self,
+        list: impl Iterator<Item: Ranges<N>>,
+    ) -> Result<impl Iterator<Item = Self>> {
+        let mut boxes = Vec::with_capacity(list.size_hint().0);
+        // Most lists rise along the slowest axis, and then need no other check.
+        let (mut end, mut rises) = (0, true);
+        for ranges in list {
+            let ranges = resolve(&ranges, &self.shape)?;
+            (rises, end) = (rises & (ranges[0].start >= end), ranges[0].end);
+            boxes.push(ranges);
+        }
+        if !rises {
+            self.check_disjoint(&boxes)?;
+        }
+        Ok(boxes.into_iter().map(move |ranges| self.part(&ranges)))
+    }
+
+    fn check_disjoint(&self, boxes: &[[Range<usize>; N]]) -> Result<()> {
         let mut order: Vec<_> = boxes.iter().filter(|b| !b.iter().any(Range::is_empty)).collect();
         // Sweep along the axis on which the boxes are thinnest, where each meets the fewest others.
         let crowding = |&axis: &usize| {
@@ -185,11 +211,18 @@ impl<const N: usize> Layout<N> {
         for (index, a) in order.iter().enumerate() {
             for b in order[index + 1..].iter().take_while(|b| b[axis].start < a[axis].end) {
                 if (0..N).all(|i| a[i].start < b[i].end && b[i].start < a[i].end) {
-                    refuse!(Overlap, "{a:?} and {b:?} overlap");
+                    refuse!(
+                        Overlap,
+                        Figures::Addresses {
+                            first: self.part(a).address,
+                            second: self.part(b).address
+                        },
+                        "{a:?} and {b:?} overlap"
+                    );
                 }
             }
         }
-        Ok(boxes.iter().map(|ranges| self.part(ranges)).collect())
+        Ok(())
     }
 
     /// The same elements in the same order, in another shape. Dimensions that have gaps between
@@ -201,7 +234,12 @@ impl<const N: usize> Layout<N> {
     ) -> Result<Layout<M>> {
         let (mut layout, _) = Layout::new(element, shape, 1)?;
         if layout.len() != self.len() {
-            refuse!(ShapeMismatch, "{:?} cannot become {shape:?}: the counts differ", self.shape);
+            refuse!(
+                ShapeMismatch,
+                Figures::shapes(&self.shape, &shape),
+                "{:?} cannot become {shape:?}: the counts differ",
+                self.shape
+            );
         }
         (layout.address, layout.whole, layout.aliased) = (self.address, self.whole, self.aliased);
         if self.is_packed(element) {
@@ -243,6 +281,7 @@ impl<const N: usize> Layout<N> {
                 let size = to.size();
                 refuse!(
                     ShapeMismatch,
+                    Figures::Multiple { value: row_bytes, of: size },
                     "{row_bytes} bytes are not a whole number of {size}-byte elements"
                 );
             }

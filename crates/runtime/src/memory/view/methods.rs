@@ -120,7 +120,7 @@ macro_rules! writing {
             let view = self.view_mut().0;
             let parts = view.layout.disjoint_parts(list.items(SEALED));
             let parts = parts.map_err(|error| error.during("slices_mut"))?;
-            Ok(L::collect(parts.into_iter().map(|part| ViewMut(view.with(part))).collect(), SEALED))
+            Ok(L::collect(parts.map(|part| ViewMut(view.with(part))).collect(), SEALED))
         }
 
         /// The mutable parts before and from `at` along an axis.

@@ -5,7 +5,7 @@ use std::ops::{
     Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
 };
 
-use offhand_core::{Error, ErrorKind};
+use offhand_core::{Error, ErrorKind, Figures};
 
 use crate::Result;
 use crate::sealed::{SEALED, Sealed};
@@ -169,5 +169,6 @@ fn out_of_bounds<const N: usize>(ranges: &impl Ranges<N>, shape: [usize; N], axi
     let (range, extent) = (&ranges.within(&shape, SEALED)[axis], shape[axis]);
     let place = if N == 1 { String::new() } else { format!(" along axis {axis}") };
     let message = format!("{range:?} is not a range within {extent} elements{place}");
-    Error::new(ErrorKind::OutOfBounds, message)
+    let figures = Figures::bound(range.start.max(range.end), extent);
+    Error::new(ErrorKind::OutOfBounds, message).with_figures(figures)
 }

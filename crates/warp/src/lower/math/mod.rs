@@ -15,7 +15,7 @@ use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2, SQRT_2};
 use super::code::{Bits, Real};
 use super::convert::to_integer;
 use super::float::saturate;
-use super::memory::Place;
+use super::memory::Addressed;
 use crate::ir::{Binary, Convert, Library, Op, Order, Sign, Type, Unary};
 
 /// The functions that are taken from libmvec. Its `exp10f` misses the bound with AVX-512.
@@ -61,7 +61,7 @@ pub fn call<'a>(name: &str, arguments: &[Bits<'a>]) -> Option<Vec<Bits<'a>>> {
 /// A function that takes or gives an integer, or writes through a pointer.
 fn with_other_types<'a>(name: &str, x: Real<'a>, rest: &[Bits<'a>]) -> Option<Vec<Bits<'a>>> {
     use Type::{B32, B64};
-    let store = |at: usize, value| Place::generic(rest[at]).store(Order::Plain, &[value]);
+    let store = |at: usize, value| Addressed::generic(rest[at]).store(Order::Plain, &[value]);
     let kinds = Vec::from_iter(rest.iter().map(|it| it.kind()));
     Some(vec![match (name, &kinds[..]) {
         ("isnan" | "isnand", []) => x.is_nan().to(B32),
