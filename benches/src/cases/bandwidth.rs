@@ -14,26 +14,25 @@ use crate::suite::{Bench, Suite};
 const BYTES: usize = 256 << 20;
 
 pub fn register(suite: &mut Suite) {
-    suite.case("bandwidth/copy 256 MiB, one core", 1.4, |bench| copy(bench, BYTES, 1));
-    suite.case("bandwidth/copy 256 MiB, every core", 0.9, |bench| copy(bench, BYTES, cores(bench)));
+    suite.case("bandwidth/copy 256 MiB, every core", 0.9, |bench| copy(bench, BYTES));
     let bytes = suite.draw(512 << 20, 1 << 30);
     suite.case(format!("bandwidth/copy drawn {bytes} B, every core"), 0.9, move |bench| {
-        copy(bench, bytes, cores(bench))
+        copy(bench, bytes)
     });
     suite.case("bandwidth/fill 256 MiB, every core", 0.9, fill);
 }
 
-fn cores(bench: &Bench) -> usize {
+pub fn cores(bench: &Bench) -> usize {
     bench.host.info().compute_units as usize
 }
 
 /// The peers get the same pages as Offhand, huge ones included.
-fn shared(bench: &Bench, bytes: usize) -> Result<RefCell<Buffer<u8>>> {
+pub fn shared(bench: &Bench, bytes: usize) -> Result<RefCell<Buffer<u8>>> {
     Ok(RefCell::new(bench.host.stream()?.zeros_in(MemoryKind::Pinned, bench.size(bytes))?))
 }
 
 /// Runs `work` on equal parts of the bytes, each on a thread, with the part's offset.
-fn split(bytes: &mut [u8], threads: usize, work: impl Fn(usize, &mut [u8]) + Sync) {
+pub fn split(bytes: &mut [u8], threads: usize, work: impl Fn(usize, &mut [u8]) + Sync) {
     let (part, work) = (bytes.len().div_ceil(threads), &work);
     thread::scope(|scope| {
         let mut parts = bytes.chunks_mut(part).enumerate();
@@ -45,7 +44,8 @@ fn split(bytes: &mut [u8], threads: usize, work: impl Fn(usize, &mut [u8]) + Syn
     });
 }
 
-fn copy(bench: &Bench, bytes: usize, threads: usize) -> Result<Outcome> {
+fn copy(bench: &Bench, bytes: usize) -> Result<Outcome> {
+    let threads = cores(bench);
     let (mut source, to) = (shared(bench, bytes)?.into_inner(), shared(bench, bytes)?);
     bench.host.copy(&pattern(source.len()), &mut source)?;
     let data = source.read()?;

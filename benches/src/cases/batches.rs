@@ -13,10 +13,10 @@ use crate::suite::{Bench, Suite};
 
 pub fn register(suite: &mut Suite) {
     for bytes in [4096, suite.draw(16, 16 << 10)] {
-        suite.case(format!("batch/copy_many of 4096 x {bytes} B"), None, move |b| pages(b, bytes));
+        suite.case(format!("batch/copy_many of 4096 x {bytes} B"), 0.9, move |b| pages(b, bytes));
     }
     suite.case("batch/a launch in a replay of 100", None, replay);
-    suite.case("async/await a 1 MiB fill", None, awaited);
+    suite.case("async/await a 1 MiB fill", 0.9, awaited);
 }
 
 /// Scatters pages in a shuffled order.

@@ -24,7 +24,7 @@ pub fn register(suite: &mut Suite) {
     let bytes = suite.draw(1, 16 << 20) | 1;
     suite.case(format!("memory/uninit and drop, drawn {bytes} B"), None, move |b| uninit(b, bytes));
     suite.case("memory/allocate, touch and drop 64 MiB", 10.0, |bench| touch(bench, 64 << 20));
-    for (name, live) in [("10k", 10_000), ("1M", 1_000_000)] {
+    for (name, live) in [("10k", 10_000), ("30k", 30_000), ("1M", 1_000_000)] {
         suite.case(format!("memory/pointer_info among {name}"), 2.0, move |b| look_up(b, live));
     }
     suite.case("scaling/pointer_info on every core", 1.0, look_up_on_every_core);

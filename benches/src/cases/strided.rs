@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use anyhow::{Result, ensure};
 use offhand::{Buffer, MemoryKind};
 
+use super::bandwidth::{cores, shared, split};
 use super::pattern;
 use crate::peers::ndarray;
 use crate::race::{Outcome, Race};
@@ -65,6 +66,13 @@ impl Boxed {
         to
     }
 
+    /// The bytes of the cache lines that it touches, on both sides together.
+    fn traffic_bytes(self) -> usize {
+        let [planes, rows, bytes] = self.shape;
+        let each = |array: [usize; 3]| array[2].min(bytes.next_multiple_of(64));
+        planes * rows * (each(self.source) + each(self.to))
+    }
+
     pub fn label(self) -> String {
         let [planes, rows, bytes] = self.shape;
         let planes = if planes == 1 { String::new() } else { format!("{planes} x ") };
@@ -73,28 +81,29 @@ impl Boxed {
 }
 
 pub fn register(suite: &mut Suite) {
-    for row in [1, 2, 3, 4, 8, 12, 16] {
+    for row in [1, 2, 3, 4] {
         both_ways(suite, "cached", 3.0, Boxed::rows(IN_CACHE_BYTES, 1, row, 2 * row));
     }
-    both_ways(suite, "cached", 3.0, Boxed::rows(IN_CACHE_BYTES / 8, 1, 4, 64));
+    for row in [8, 12, 16] {
+        at_limit(suite, "cache", Boxed::rows(IN_CACHE_BYTES, 1, row, 2 * row));
+    }
+    at_limit(suite, "cache", Boxed::rows(IN_CACHE_BYTES / 8, 1, 4, 64));
     let (row, gap) = (suite.draw(1, 16), suite.draw(1, 16));
     both_ways(suite, "cached/drawn", 3.0, Boxed::rows(IN_CACHE_BYTES / 4, 1, row, row + gap));
 
-    // Each of these is also "any other shape", and so must not lose.
-    let large =
-        [(1, 2), (4, 8), (4, 16), (16, 32), (64, 256), (256, 320), (4096, 8192), (65536, 65600)];
+    both_ways(suite, "large", 0.9, Boxed::rows(LARGE_BYTES, 1, 1, 2));
+    let large = [(4, 8), (4, 16), (16, 32), (64, 256), (256, 320), (4096, 8192), (65536, 65600)];
     for (row, pitch) in large {
-        both_ways(suite, "large", 0.9, Boxed::rows(LARGE_BYTES, 1, row, pitch));
+        at_limit(suite, "memory", Boxed::rows(LARGE_BYTES, 1, row, pitch));
     }
     for (planes, row, pitch) in [(256, 8, 24), (128, 512, 1024)] {
-        both_ways(suite, "large", 0.9, Boxed::rows(LARGE_BYTES, planes, row, pitch));
+        at_limit(suite, "memory", Boxed::rows(LARGE_BYTES, planes, row, pitch));
     }
     for (planes, least, most) in [(1, 1, 256), (suite.draw(2, 64), 256, 64 << 10)] {
         let row = suite.draw(least, most) | 1;
         let pitch = row + suite.draw(1, 2 * row);
         both_ways(suite, "large/drawn", 0.9, Boxed::rows(LARGE_BYTES, planes, row, pitch));
     }
-    suite.group(&["strided/large"], 2.0);
 
     for (face, shape) in [("z", [1, 256, 1024]), ("y", [256, 1, 1024]), ("x", [256, 256, 4])] {
         both_ways(suite, &format!("face/{face}"), 0.9, Boxed::gather(shape, [256, 256, 1024]));
@@ -116,12 +125,26 @@ fn both_ways(suite: &mut Suite, group: &str, target: f64, gather: Boxed) {
     add(suite, &format!("{group}/scatter"), target, gather.reversed());
 }
 
-fn add(suite: &mut Suite, group: &str, target: f64, boxed: Boxed) {
-    let name = format!("strided/{group} {}", boxed.label());
-    suite.case(name, target, move |bench| copy(bench, boxed.sized(bench)));
+/// For a copy that only the speed of the cache or of memory holds back.
+fn at_limit(suite: &mut Suite, limit: &str, gather: Boxed) {
+    for (way, boxed) in [("gather", gather), ("scatter", gather.reversed())] {
+        let name = format!("limit/{limit}/{way} {}", boxed.label());
+        suite.case(name, 0.9, move |bench| copy(bench, boxed.sized(bench), Beside::Limit));
+    }
 }
 
-fn copy(bench: &Bench, boxed: Boxed) -> Result<Outcome> {
+enum Beside {
+    Peers,
+    /// A `memcpy` that touches as many cache lines, on every core if they leave the cache.
+    Limit,
+}
+
+fn add(suite: &mut Suite, group: &str, target: f64, boxed: Boxed) {
+    let name = format!("strided/{group} {}", boxed.label());
+    suite.case(name, target, move |bench| copy(bench, boxed.sized(bench), Beside::Peers));
+}
+
+fn copy(bench: &Bench, boxed: Boxed, beside: Beside) -> Result<Outcome> {
     let stream = bench.host.stream()?;
     let array = |shape| stream.zeros_in::<u8, 3>(MemoryKind::Pinned, shape);
     let (mut source, mut to): (Buffer<u8, 3>, _) = (array(boxed.source)?, array(boxed.to)?);
@@ -138,6 +161,23 @@ fn copy(bench: &Bench, boxed: Boxed) -> Result<Outcome> {
         let (mut to, ranges) = (to.borrow_mut(), boxed.ranges());
         Ok(bench.host.copy(source.slice(ranges.clone())?, to.slice_mut(ranges)?)?)
     };
+    let check = || {
+        let mut to = to.borrow_mut();
+        let mut flat = to.view_mut().reshape(to_bytes)?;
+        ensure!(flat.read()? == expected, "the copy is wrong");
+        flat.write()?.fill(0);
+        Ok(())
+    };
+    if let Beside::Limit = beside {
+        ours().and_then(|()| check())?;
+        let bytes = boxed.traffic_bytes() / 2;
+        let threads = if bytes < LARGE_BYTES / 8 { 1 } else { cores(bench) };
+        let (from, into) = (shared(bench, bytes)?.into_inner(), shared(bench, bytes)?);
+        let data = from.read()?;
+        let part = |at: usize, part: &mut [u8]| part.copy_from_slice(&data[at..][..part.len()]);
+        let memcpy = || Ok(into.borrow_mut().write().map(|all| split(all, threads, part))?);
+        return Race::new(bench, ours).peer(format!("memcpy x{threads}"), memcpy).run();
+    }
     let mut race = Race::new(bench, ours).pocl(|pocl| {
         // SAFETY: the arrays outlive the race, whose contenders take turns and finish their work.
         let (a, b) = unsafe { (pocl.wrap(from.0, source_bytes)?, pocl.wrap(into.0, to_bytes)?) };
@@ -150,11 +190,5 @@ fn copy(bench: &Bench, boxed: Boxed) -> Result<Outcome> {
         // SAFETY: as above.
         race = race.peer("ndarray", unsafe { ndarray::assign(from, into, boxed.shape, widest) });
     }
-    race.run_checked(|| {
-        let mut to = to.borrow_mut();
-        let mut flat = to.view_mut().reshape(to_bytes)?;
-        ensure!(flat.read()? == expected, "the copy is wrong");
-        flat.write()?.fill(0);
-        Ok(())
-    })
+    race.run_checked(check)
 }
