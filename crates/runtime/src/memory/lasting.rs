@@ -34,7 +34,7 @@ pub(super) fn keep(span: &Range<usize>) -> Option<ArcBorrow<'static, Storage>> {
         found.info.origin != Origin::Ours && span.len() <= found.info.size - found.info.offset
     })?;
     // SAFETY: the lock keeps the last hold from being dropped, and then it has one for good.
-    let storage = unsafe { ArcBorrow::from_ptr(found.storage) };
+    let storage = unsafe { ArcBorrow::from_ptr(found.storage()) };
     if !std::mem::replace(&mut storage.lodging()?.lock().lasts, true) {
         std::mem::forget(storage.clone_arc());
     }

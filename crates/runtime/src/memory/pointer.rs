@@ -110,7 +110,7 @@ pub(crate) unsafe fn listed_at<'a>(
             lasting::keep(&(address..address + bytes))
         }
         // SAFETY: the table holds an `Arc`'s pointer, and the caller keeps the buffer alive.
-        _ => Some(unsafe { ArcBorrow::from_ptr(found.storage) }),
+        _ => Some(unsafe { ArcBorrow::from_ptr(found.storage()) }),
     };
     Ok(storage.inspect(|storage| storage.lose_borrow()))
 }

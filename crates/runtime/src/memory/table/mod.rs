@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, AtomicUsize, fence};
 
 use offhand_core::driver::Block;
 use offhand_core::{MemoryKind, Origin, PointerInfo, refuse};
@@ -45,18 +45,24 @@ struct Writer {
     claimed: BTreeMap<usize, (usize, u32)>,
 }
 
+/// A lookup reads the first four words, which mostly share a cache line.
 #[derive(Default)]
+#[repr(C, align(16))]
 struct EntryCell {
     /// 0 while no live buffer is here.
     sequence: AtomicU64,
+    /// Each has half of the claim's id above its 48 bits.
     base: AtomicUsize,
     size: AtomicUsize,
     tag: AtomicU64,
     /// The devices that it has been mapped to, as a bit for each ordinal.
     peers: AtomicU64,
     storage: AtomicPtr<Storage>,
-    claim: AtomicU32,
 }
+
+const ADDRESS_BITS: u32 = ADDRESS_LIMIT.ilog2();
+const ADDRESS_MASK: usize = ADDRESS_LIMIT - 1;
+const HALF_ID_BITS: u32 = usize::BITS - ADDRESS_BITS;
 
 #[derive(Default)]
 struct ClaimCell {
@@ -158,8 +164,9 @@ impl Entry {
     fn bind_with(&self, writer: &mut Writer, claim: &Claim, range: Range<usize>) {
         let cell = self.cell();
         fence(Release);
-        cell.base.store(range.start, Relaxed);
-        cell.claim.store(claim.id, Relaxed);
+        let id = claim.id as usize;
+        cell.base.store(range.start | id << ADDRESS_BITS, Relaxed);
+        cell.size.store(id >> HALF_ID_BITS << ADDRESS_BITS, Relaxed);
         TRIE.paint(&mut writer.nodes, range, self.0.get());
     }
 
@@ -172,7 +179,7 @@ impl Entry {
     pub fn publish(&self, size: usize, storage: *const Storage) {
         let cell = self.cell();
         fence(Release);
-        cell.size.store(size, Relaxed);
+        cell.size.store(cell.size.load(Relaxed) & !ADDRESS_MASK | size, Relaxed);
         cell.tag.store(0, Relaxed);
         cell.peers.store(0, Relaxed);
         cell.storage.store(storage.cast_mut(), Relaxed);
@@ -199,12 +206,16 @@ impl Drop for Entry {
 pub(super) struct Found {
     pub info: PointerInfo,
     pub device: &'static DeviceState,
-    /// Dangles once the buffer is dropped.
-    pub storage: *const Storage,
     cell: &'static EntryCell,
 }
 
 impl Found {
+    /// Its record, if the buffer is still live.
+    #[inline]
+    pub fn storage(&self) -> *const Storage {
+        self.cell.storage.load(Relaxed)
+    }
+
     pub fn set_tag(&self, tag: u64) {
         self.cell.tag.store(tag, Relaxed);
     }
@@ -219,12 +230,14 @@ impl EntryCell {
     fn read(&'static self, address: usize) -> Option<Found> {
         let sequence = self.sequence.load(Acquire);
         let (base, size) = (self.base.load(Relaxed), self.size.load(Relaxed));
+        let claim = size >> ADDRESS_BITS << HALF_ID_BITS | base >> ADDRESS_BITS;
+        let (base, size) = (base & ADDRESS_MASK, size & ADDRESS_MASK);
         let offset = address.wrapping_sub(base);
         if sequence == 0 || offset >= size {
             return None;
         }
-        let claim = CLAIMS.get(self.claim.load(Relaxed))?;
-        let (tag, storage) = (self.tag.load(Relaxed), self.storage.load(Relaxed));
+        let claim = CLAIMS.get(claim as u32)?;
+        let tag = self.tag.load(Relaxed);
         let backing = claim.start.load(Relaxed)..claim.end.load(Relaxed);
         let (device, device_start) = (claim.device.load(Relaxed), claim.device_start.load(Relaxed));
         let kind = MemoryKind::ALL[usize::from(claim.kind.load(Relaxed))];
@@ -250,7 +263,7 @@ impl EntryCell {
             backing,
             buffer_id,
         };
-        Some(Found { info, device, storage, cell: self })
+        Some(Found { info, device, cell: self })
     }
 }
 
@@ -271,5 +284,5 @@ pub(super) fn live() -> impl Iterator<Item = Found> {
     ids.into_iter()
         .flatten()
         .map(|id| ENTRIES.cell(id))
-        .filter_map(|cell| cell.read(cell.base.load(Relaxed)))
+        .filter_map(|cell| cell.read(cell.base.load(Relaxed) & ADDRESS_MASK))
 }

@@ -1,4 +1,6 @@
 //! Numbered cells that are reused but never freed, so that a reader needs no lock to touch one.
+//!
+//! `boxcar` would do, but its flag beside each cell doubles a trie's node and slows a lookup by a third.
 
 use std::sync::OnceLock;
 
