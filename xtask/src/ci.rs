@@ -141,7 +141,8 @@ const LANES: &[(&str, When, &[&str])] = &[
         When::Full,
         &[
             "test -p offhand-conformance --test instrumented -- --ignored checking",
-            "CXX=clang++ test -p offhand-conformance --test instrumented -- --ignored checking",
+            "OFFHAND_HOST_FIBERS=1 test -p offhand-conformance --test instrumented -- --ignored checking",
+            "OFFHAND_HOST_FIBERS=1 CXX=clang++ test -p offhand-conformance --test instrumented -- --ignored checking",
             "CXX=clang++ test -p offhand-host --test checking",
         ],
     ),
