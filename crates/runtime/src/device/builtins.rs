@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offhand_compile::cache;
 use offhand_core::driver::{Driver, Function};
@@ -26,6 +27,18 @@ pub(super) struct Builtins {
 /// The GPUs that have had a stream, and have not been asked to load the built-in kernels.
 static UNPREPARED: Mutex<Vec<&'static DeviceState>> = Mutex::new(Vec::new());
 
+/// The threads that may be about to begin a hold. It rises only with `UNPREPARED` locked.
+static EXPECTING: AtomicUsize = AtomicUsize::new(0);
+
+/// While it lives, a device that gets its first stream loads the kernels at once.
+pub(crate) struct Expecting(());
+
+impl Drop for Expecting {
+    fn drop(&mut self) {
+        EXPECTING.fetch_sub(1, Ordering::Release);
+    }
+}
+
 /// Who loads a device's built-in kernels.
 #[derive(Clone, Copy)]
 enum Loader {
@@ -36,13 +49,15 @@ enum Loader {
 
 /// Comes before a hold. Any copy may need the built-in kernels, and none can be loaded behind one.
 /// A load waits for its device, so unless that `will_drain`, only queued copies get theirs.
-pub(crate) fn expect_holds(will_drain: impl FnOnce() -> bool) {
+pub(crate) fn expect_holds(will_drain: impl FnOnce() -> bool) -> Expecting {
     let mut unprepared = UNPREPARED.lock();
     if !unprepared.is_empty() && !is_any_held() {
         let will_drain = will_drain();
         let due = unprepared.extract_if(.., |device| will_drain || device.awaits_builtins());
         due.for_each(|device| device.preload_builtins(Loader::Any));
     }
+    EXPECTING.fetch_add(1, Ordering::Relaxed);
+    Expecting(())
 }
 
 impl DeviceState {
@@ -52,10 +67,12 @@ impl DeviceState {
             return;
         }
         self.builtins.has_streams.get_or_init(|| {
-            if is_any_held() {
+            let mut unprepared = UNPREPARED.lock();
+            if EXPECTING.load(Ordering::Acquire) != 0 || is_any_held() {
+                drop(unprepared);
                 self.preload_builtins(Loader::FirstStream);
             } else {
-                UNPREPARED.lock().push(self);
+                unprepared.push(self);
             }
         });
     }

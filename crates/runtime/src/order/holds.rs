@@ -95,7 +95,8 @@ impl Timeline {
             return;
         }
         let (all, deadline) = (backlog::all(), Instant::now() + DRAIN_PATIENCE);
-        crate::device::expect_holds(|| all.iter().all(|timeline| timeline.drains_by(deadline)));
+        let _expecting =
+            crate::device::expect_holds(|| all.iter().all(|timeline| timeline.drains_by(deadline)));
         let firsts = || all.iter().filter_map(|it| Some((it.backlog.sequence()?, it)));
         while let Some((place, timeline)) =
             firsts().filter(|first| first.0 <= last).min_by_key(|first| first.0)

@@ -233,10 +233,13 @@ impl Tracker {
     }
 
     /// Makes the unfinished work an inheritance of a new buffer. Returns whether there is any.
-    #[inline]
+    #[inline(always)]
     pub fn hand_down(&mut self, span: Range<usize>) -> bool {
+        !self.is_empty() && self.hand_down_records(span)
+    }
+
+    fn hand_down_records(&mut self, span: Range<usize>) -> bool {
         match &mut self.0[..] {
-            [] => {}
             [only] if !only.point.is_reached() => {
                 (only.span, only.steps, only.writes) = (span, None, false)
             }

@@ -60,6 +60,13 @@ impl Submitter<'_> {
         }
         let shape = CopyShape::new(view.element_bytes, view.shape, view.pitches, view.pitches);
         let (pattern, address, own) = (period(value), view.address, self.device_state());
+        let is_small = view.bytes() <= INLINE_BYTES;
+        if is_small && view.is_at_hand() && self.allows_inline() && self.timeline().is_known_idle()
+        {
+            // SAFETY: it is host memory, borrowed and free of queued work.
+            unsafe { cpu::fill(address, &shape, pattern) };
+            return Ok(());
+        }
         let gpu = match view.place() {
             Place::Gpu(gpu) => gpu,
             Place::Pinned(owner)
@@ -75,7 +82,7 @@ impl Submitter<'_> {
                 }
                 // SAFETY: it is host memory, free of queued work, and borrowed or in our turn.
                 let fill_now = || unsafe { cpu::fill(address, &shape, pattern) };
-                if (is_borrowed || view.bytes() <= INLINE_BYTES && self.may_run_inline()?)
+                if (is_borrowed || is_small && self.may_run_inline()?)
                     && view.try_overwrite(fill_now)?
                 {
                     return Ok(());
