@@ -1,5 +1,6 @@
 //! The layout and the first contents of a module's `.global` and `.const` variables.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use offhand_core::Result;
@@ -16,6 +17,8 @@ const MOST_ALIGNMENT: u64 = 1 << 16;
 pub struct Variables {
     /// For each of the module's variables, if it is in the region.
     places: Vec<Option<Range<usize>>>,
+    /// Those that point into shared memory, which are not.
+    tables: HashSet<usize>,
     bytes: usize,
     constant_bytes: usize,
     alignment: usize,
@@ -26,11 +29,31 @@ pub(crate) fn function_address(index: usize) -> u64 {
     (index as u64 + 1) * 16
 }
 
+/// The names in an array of pointers that may be those of shared variables. If a function declares
+/// one, the module does not know it.
+pub(crate) fn shared_targets<'a>(module: &'a Module, variable: &Variable) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    if variable.element.bits == 64 && variable.bytes() > 0 && !variable.extents.is_empty() {
+        // What is wrong with the values is told where they are used.
+        _ = module.initial_values(variable, |_, initial| {
+            if let Initial::Address { name, .. } = initial {
+                let is_shared = |index: usize| module.variables[index].space == Space::Shared;
+                let may_be =
+                    module.symbol(name).is_none_or(|it| it.variable().is_some_and(is_shared));
+                names.extend(may_be.then_some(name));
+            }
+            Ok(())
+        });
+    }
+    names
+}
+
 impl Variables {
     /// Lays out the variables that `module` defines.
     pub fn of(module: &Module) -> Result<Self> {
         let mut places = vec![None; module.variables.len()];
         let (mut end, mut alignment, mut constant_bytes) = (0u64, 1, 0);
+        let mut tables = HashSet::new();
         let within = |space| {
             module.variables.iter().enumerate().filter(move |(_, it)| {
                 it.space == space && !it.is_extern && it.element.class != Class::Opaque
@@ -38,6 +61,10 @@ impl Variables {
         };
         for (index, variable) in within(Space::Constant).chain(within(Space::Global)) {
             let Variable { name, line, .. } = variable;
+            if !shared_targets(module, variable).is_empty() {
+                tables.insert(index);
+                continue;
+            }
             if variable.alignment > MOST_ALIGNMENT {
                 let cause = format!("{name:.200} is aligned to over {MOST_ALIGNMENT} bytes");
                 return Err(damaged(*line, cause));
@@ -58,7 +85,13 @@ impl Variables {
                 constant_bytes = end as usize;
             }
         }
-        Ok(Self { places, bytes: end as usize, constant_bytes, alignment: alignment as usize })
+        Ok(Self {
+            places,
+            tables,
+            bytes: end as usize,
+            constant_bytes,
+            alignment: alignment as usize,
+        })
     }
 
     /// The size of the region.
@@ -80,6 +113,12 @@ impl Variables {
     pub fn find(&self, module: &Module, name: &str) -> Option<Range<usize>> {
         let Symbol::Variable(index) = module.symbol(name)? else { return None };
         self.places.get(index)?.clone()
+    }
+
+    /// A variable, if it is a table of pointers into shared memory.
+    pub(crate) fn table<'a>(&self, module: &'a Module, name: &str) -> Option<&'a Variable> {
+        let index = module.symbol(name)?.variable()?;
+        self.tables.contains(&index).then(|| &module.variables[index])
     }
 
     /// Writes initial values into a region of zeros, which must stay where it is: some are

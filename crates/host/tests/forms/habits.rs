@@ -69,6 +69,7 @@ pub const CASES: &[Case] = &[
     } else {
         0
     }),
+    case!(buffers_in_a_table, 16, [256, 1], 1024, |i| (input(i) % 3 + 1) * input(i ^ 1)),
     case!(comma_in_return, 16, [256, 1], 0, |i| input(i ^ 255)),
     case!(const_subscript_overload, 16, [256, 1], 0, input),
     case!(cub_scan_running_prefix, 1, [256, 1], 0, |i| sum(0..i, input)),

@@ -180,14 +180,36 @@ impl<'a> Walk<'a> {
                 }
                 Statement::Targets(..) => {}
                 Statement::Instruction(instruction) => {
+                    let tables = self.tables(instruction)?;
                     Step::new(self.kernel, &self.frame, &self.names, instruction)
-                        .and_then(|step| super::instruction(&step))
+                        .and_then(|step| {
+                            tables
+                                .iter()
+                                .try_for_each(|(it, start)| step.copy_table(it, *start))?;
+                            super::instruction(&step)
+                        })
                         .map_err(|cause| self.refusal(instruction, &cause))?;
                     self.check_size(instruction.line)?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Makes room for the [`tables`](super::tables) that an instruction names.
+    fn tables(&mut self, instruction: &Instruction) -> Result<Vec<(&'a Variable, u32)>> {
+        let (kernel, mut tables) = (self.kernel, Vec::new());
+        for name in instruction.operands.iter().filter_map(|it| it.name()) {
+            let Some(table) = kernel.variables.table(kernel.module, name) else { continue };
+            let start = match self.names.find(name).map(|it| it.home) {
+                Some(Home::Copied(start)) => start,
+                Some(_) => continue,
+                None => self.allocate(table)?,
+            };
+            self.names.declare(table, Home::Copied(start));
+            tables.push((table, start));
+        }
+        Ok(tables)
     }
 
     fn refusal(&self, instruction: &Instruction, cause: &str) -> Error {

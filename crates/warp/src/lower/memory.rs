@@ -82,9 +82,16 @@ impl<'a> Step<'a> {
             Home::Local(at) => {
                 Addressed { space: Space::Local, address: self.frame.local_address(at) }
             }
+            Home::Copied(at) => self
+                .generic(Addressed { space: Space::Local, address: self.frame.local_address(at) }),
             Home::Shared(at) => Addressed { space: Space::Shared, address: code.word(at.into()) },
         };
         Ok(Addressed { space, address: self.noted_address(named, address) })
+    }
+
+    pub fn generic(&self, place: Addressed<'a>) -> Addressed<'a> {
+        let from = |base| Addressed::generic(base + place.address.to(Type::B64));
+        base(self, place.space).map_or(place, from)
     }
 
     /// The name and the offset in `[name+offset]` or `name[index]`.

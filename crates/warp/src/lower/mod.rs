@@ -19,6 +19,7 @@ mod reach;
 mod rounding;
 mod special;
 mod step;
+mod tables;
 mod tensor;
 #[cfg(test)]
 mod tests;

@@ -16,6 +16,8 @@ pub enum Home {
     Argument(u32),
     /// At this offset in the function's frame.
     Local(u32),
+    /// A table that is copied to this offset in the frame, and has a generic address.
+    Copied(u32),
     /// At this offset in the block's memory.
     Shared(u32),
     /// At this offset among the module's variables.

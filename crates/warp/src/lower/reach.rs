@@ -8,6 +8,7 @@ use crate::ptx::{
     Initial, Instruction, MOST_STATEMENTS, Module, Operand, Space, Statement, Symbol, Variable,
     damaged, too_many_statements,
 };
+use crate::variables::shared_targets;
 
 /// The most shared memory that a kernel may declare. A device's own limit is far lower.
 const MOST_SHARED_BYTES: u64 = 1 << 24;
@@ -141,14 +142,16 @@ impl<'a> Reach<'a> {
                         _ => u16::MAX,
                     };
                 }
-                outside.extend(symbols(module, instruction).filter_map(|symbol| match symbol {
-                    Symbol::Variable(index) => Some(index),
-                    Symbol::Function(_) => None,
-                }));
+                outside.extend(symbols(module, instruction).filter_map(Symbol::variable));
             }
             places.insert(index, bodies.len());
             bodies.push((index, body));
         }
+        outside.sort_unstable();
+        outside.dedup();
+        let tables = outside.iter().flat_map(|at| shared_targets(module, &module.variables[*at]));
+        let targets = Vec::from_iter(tables.filter_map(|name| module.symbol(name)?.variable()));
+        outside.extend(targets);
         outside.sort_unstable();
         outside.dedup();
 

@@ -57,6 +57,12 @@ pub enum Symbol {
     Variable(usize),
 }
 
+impl Symbol {
+    pub(crate) fn variable(self) -> Option<usize> {
+        if let Self::Variable(index) = self { Some(index) } else { None }
+    }
+}
+
 /// An `.entry` or a `.func`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Function {
