@@ -25,6 +25,15 @@ cases! {
         table.add("cg::reduce(tile, v, cg::greater<unsigned>())", |t| run_of(t, 8).map(value).max().unwrap());
         table.add("cg::inclusive_scan(warp, v)", |t| total(t / 32 * 32..=t));
         table.add("cg::exclusive_scan(tile, v)", |t| total(t / 8 * 8..t));
+        table.add("cg::inclusive_scan(tile, v, Second())", |t| value(t / 8 * 8));
+        table.add("cg::exclusive_scan(tile, v, Second())", |t| if t % 8 == 0 { 0 } else { value(t / 8 * 8) });
+        // A 1 is lost if it meets 2^24 alone. In NVIDIA's order, ranks 1 and 17 meet first, or of three, 1 and 2.
+        table.add("cg::reduce(cg::binary_partition(warp, true), i % 32 ? float(i % 32 == 1 || i % 32 == 17) : 0x1p24f, cg::plus<float>())", |_| {
+            (1 << 24) + 2
+        });
+        table.add("cg::reduce(cg::binary_partition(warp, i % 32 < 3), i % 32 ? 1.0f : 0x1p24f, cg::plus<float>())", |t| {
+            if t % 32 < 3 { (1 << 24) + 2 } else { 29 }
+        });
         table.add("cg::reduce(cg::binary_partition(warp, i % 3), v, cg::plus<unsigned>())", |t| {
             total(run_of(t, 32).filter(|it| (it % 3 == 0) == (t % 3 == 0)))
         });
@@ -39,6 +48,7 @@ cases! {
         table.add("cg::coalesced_threads().size() > 0", |_| 1);
         let head = "#include <cooperative_groups.h>\n#include <cooperative_groups/reduce.h>
             namespace cg = cooperative_groups; typedef unsigned In, Out;
+            struct Second { __device__ unsigned operator()(unsigned, unsigned earlier) const { return earlier; } };
             __device__ unsigned mirror(cg::thread_group group, unsigned v) {
                 __shared__ unsigned row[64];
                 unsigned* own = row + cg::this_thread_block().thread_rank() - group.thread_rank();

@@ -43,6 +43,11 @@ template <unsigned Size> struct thread_block_tile<Size> : __offhand::Tile<Size> 
   template <class Other> __OFFHAND_INLINE operator thread_block_tile<Size, Other>() const { return {*this}; }
 };
 
+// As in NVIDIA's groups, and unlike in CUB, the later value is the first operand.
+template <class G, class T, class F> __OFFHAND_INLINE T __scan(const G& group, T value, F combine) {
+  return group.scan(value, [&](T earlier, T later) -> T { return combine(later, earlier); });
+}
+
 struct coalesced_group : __offhand::Lanes<coalesced_group> {
   unsigned __mask;
 
@@ -56,6 +61,11 @@ struct coalesced_group : __offhand::Lanes<coalesced_group> {
     unsigned ranks = 0;
     for (unsigned rank = 0; rank < size(); ++rank) ranks |= (lanes >> lane_of(rank) & 1) << rank;
     return ranks;
+  }
+  // The order is NVIDIA's, so sums are rounded alike.
+  template <class T, class F> __OFFHAND_INLINE T total_by_shuffles(T value, F combine) const {
+    if (__mask == ~0u) return __offhand::Tile<32>().total_by_shuffles(value, combine);
+    return shfl(cooperative_groups::__scan(*this, value, combine), size() - 1);
   }
 };
 
@@ -124,10 +134,10 @@ template <class G, class T, class F> __OFFHAND_INLINE T reduce(const G& group, T
   return group.share_total(value, combine);
 }
 template <class G, class T, class F = plus<T>> __OFFHAND_INLINE T inclusive_scan(const G& group, T value, F combine = F()) {
-  return group.scan(value, combine);
+  return cooperative_groups::__scan(group, value, combine);
 }
 template <class G, class T, class F = plus<T>> __OFFHAND_INLINE T exclusive_scan(const G& group, T value, F combine = F()) {
-  T earlier = group.shfl_up(group.scan(value, combine), 1);
+  T earlier = group.shfl_up(cooperative_groups::__scan(group, value, combine), 1);
   return group.thread_rank() ? earlier : T();
 }
 }  // namespace cooperative_groups
