@@ -161,7 +161,10 @@ fn mark_statements(tokens: &Tokens, open: usize, edits: &mut Edits) {
     {
         edits.insert(tokens.span(open).start, "__OFFHAND_FOR_NVRTC([&])");
         edits.insert(tokens.span(last - 1).end, " __OFFHAND_FOR_NVRTC(return) ");
-        edits.insert(tokens.span(close).end, "__OFFHAND_FOR_NVRTC(())");
+        let comma = if last < close - 1 { "," } else { "" };
+        let end = format!(" __OFFHAND_FOR_NVRTC({comma} ::__offhand::Last())");
+        edits.insert(tokens.span(close - 1).start, end);
+        edits.insert(tokens.span(close).end, "__OFFHAND_FOR_NVRTC(().value())");
     }
 }
 

@@ -109,9 +109,11 @@ cases! {
             #define TWICE(block) block block
             __global__ void k(int* x) {
                 x[2] = LARGER(x[0]++, x[1]) + ({ 10; }) + int2({1, 2}).y;
-                TWICE({ ++x[1]; })
+                TWICE({ ++x[1]; });
+                ({ (void)++x[0]; });
+                ({ ++x[0];; });
             }";
-        assert_eq!(run(device, source, Launch::new(1, 1), &[7, 3, 0])?, [8, 5, 19]);
+        assert_eq!(run(device, source, Launch::new(1, 1), &[7, 3, 0])?, [10, 5, 19]);
     }
 
     fn a_hip_file_runs_on_any_size_of_warp(device) {

@@ -85,3 +85,16 @@ __OFFHAND_SHUFFLE_WORDS(__shfl_sync)
 __OFFHAND_SHUFFLE_WORDS(__shfl_up_sync)
 __OFFHAND_SHUFFLE_WORDS(__shfl_down_sync)
 __OFFHAND_SHUFFLE_WORDS(__shfl_xor_sync)
+
+// The lambda that stands for a `({ a; b; })` ends in `return b, Last();`. A `return` that a macro hides
+// in it would leave only the lambda. This way it has another type, and so is an error.
+namespace __offhand {
+struct Last {
+  __OFFHAND_INLINE constexpr void value() const {}
+};
+template <class T> struct ValueOfStatements {
+  T held;
+  __OFFHAND_INLINE constexpr T value() { return static_cast<T&&>(held); }
+};
+template <class T> __OFFHAND_INLINE constexpr ValueOfStatements<T> operator,(T held, Last) { return {static_cast<T&&>(held)}; }
+}  // namespace __offhand
