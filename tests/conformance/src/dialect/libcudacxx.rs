@@ -134,6 +134,8 @@ cases! {
         };
         add("z * w - 2.0", |z, w| (times(z, w).0 - 2.0, times(z, w).1));
         add("(t = z, t /= w, t *= w)", |z, _| z);
+        add("C(1e308, 0) / C(-1e308, 1e308)", |_, _| (-0.5, -0.5));
+        add("C(cuda::std::complex<float>(2e38f, 0) / cuda::std::complex<float>(2e38f, 2e38f))", |_, _| (0.5, -0.5));
         add("1.0 / z * z + conj(w)", |_, w| (1.0 + w.0, -w.1));
         add("C(abs(z), arg(z))", |z, _| (z.0.hypot(z.1), z.1.atan2(z.0)));
         add("C(norm(z), (z == w) + 2 * (z != 1.0))", |z, w| (z.0 * z.0 + z.1 * z.1, f64::from(z == w) + 2.0));

@@ -35,6 +35,8 @@ template <class T> class alignas(2 * sizeof(T)) complex {
   static __OFFHAND_INLINE constexpr complex __divide(complex a, complex b) {
     if (b.__re == 0 && b.__im == 0) return a / b.__re;
     if ((b.__re < 0 ? -b.__re : b.__re) < (b.__im < 0 ? -b.__im : b.__im)) a = {a.__im, -a.__re}, b = {b.__im, -b.__re};
+    // The divisor below may be twice this part.
+    if (b.__re > 1e38f || b.__re < -1e38f) a /= T(2), b /= T(2);
     T ratio = b.__im / b.__re;
     return complex(a.__re + a.__im * ratio, a.__im - a.__re * ratio) / (b.__re + b.__im * ratio);
   }
