@@ -19,7 +19,7 @@ struct Module {
 
 enum Image {
     Plain(plain::Module),
-    Warp(warp::Module),
+    Warp(Box<warp::Module>),
 }
 
 /// What a `RawFunction` points to.
@@ -50,14 +50,14 @@ pub unsafe fn load(image: &[u8]) -> Result<RawModule> {
     let image = match image.starts_with(&object::elf::ELFMAG) {
         // SAFETY: the caller's promise.
         true => Image::Plain(unsafe { plain::Module::load(image) }?),
-        false => Image::Warp(warp::Module::load(image, false)?),
+        false => Image::Warp(warp::Module::load(image, false)?.into()),
     };
     Ok(image.into_raw())
 }
 
 /// Loads PTX whose kernels run only as checked launches.
 pub fn load_checked(image: &[u8]) -> Result<RawModule> {
-    Ok(Image::Warp(warp::Module::load(image, true)?).into_raw())
+    Ok(Image::Warp(warp::Module::load(image, true)?.into()).into_raw())
 }
 
 impl Image {
