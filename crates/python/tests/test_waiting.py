@@ -40,6 +40,8 @@ def test_other_threads_run_during_a_wait(module, flags):
 def test_ctrl_c_interrupts_a_wait_and_the_array_outlives_the_kernel(device, module, flags):
     first_stream, given = device.stream(), flags[:]
     watch = weakref.ref(given)
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     once_begun(flags, lambda: os.kill(os.getpid(), signal.SIGINT))
     try:
         module.kernel("spin")[1, 1, 0, first_stream](given)
