@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
@@ -23,4 +24,9 @@ pub fn build(source: &str, name: &str) -> Result<Loop> {
         let library = Box::leak(Box::new(Library::new(folder.path().join("loops.so"))?));
         Ok(*library.get(name.as_bytes())?)
     }
+}
+
+/// Waits for OpenMP's threads to stop spinning, which would take a core from the next contender.
+pub fn settle() {
+    std::thread::sleep(Duration::from_millis(20));
 }

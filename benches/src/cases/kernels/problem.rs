@@ -212,10 +212,11 @@ impl Loaded<'_> {
 
     pub fn openmp(&self, function: openmp::Loop) -> Result<impl Work + use<'_>> {
         let addresses: Vec<_> = self.memory().into_iter().map(|(first, _)| first).collect();
-        self.checked(move || {
+        let mut work = self.checked(move || {
             // SAFETY: as for our kernel.
             unsafe { function(addresses.as_ptr(), self.solved.problem.sizes.as_ptr()) };
             Ok(())
-        })
+        })?;
+        Ok(SelfTimed(move |count| work.repeat(count).inspect(|_| openmp::settle())))
     }
 }
