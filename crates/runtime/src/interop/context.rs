@@ -9,7 +9,7 @@ use crate::{Device, MemoryStats, Result};
 impl Device {
     /// Ends Offhand's use of a context that is not a primary one. It waits for all the work in the
     /// context, frees what Offhand keeps cached there, and destroys the context if that was handed
-    /// over. From then on every call on this device is an [`ErrorKind::DeviceLost`].
+    /// over. From then on every call on this device is an [`DeviceLost`](crate::ErrorKind::DeviceLost).
     ///
     /// It is refused while the device has buffers. In a primary context it does nothing.
     ///
