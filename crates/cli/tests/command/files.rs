@@ -181,7 +181,12 @@ fn check_finds_one_element_too_many() {
     let folder = on_host();
     let good = folder.command(&format!("{RUN} --check 1 in:x.npy out:y.npy:6 6")).output().unwrap();
     let notes = String::from_utf8_lossy(&good.stderr);
-    assert!(good.status.success() && notes.lines().count() == 1, "{good:?}");
+    // The plain form also says what it cannot check.
+    let is_plain = String::from_utf8_lossy(&good.stdout).contains("plain form");
+    assert!(
+        good.status.success() && notes.lines().count() == 1 + usize::from(is_plain),
+        "{good:?}"
+    );
     assert!(notes.contains("OFFHAND_CHECK_SEED="), "{notes}");
     folder.refuses(&format!("{RUN} --check 2 in:x.npy out:y.npy:7 7"), &["saxpy", "read"]);
     folder.refuses(&format!("{RUN} --check 2 in:x.npy inout:x.npy:y.npy 7"), &["saxpy"]);

@@ -13,7 +13,7 @@ mod warps;
 
 use std::fmt::Write;
 
-use offhand::{BackendKind, Device, Image, Launch, Module};
+use offhand::{BackendKind, Device, ErrorKind, Image, Launch, Module};
 
 use crate::harness::{Outcome, Skip};
 
@@ -24,12 +24,17 @@ fn load(device: &Device, capability: u32, text: &str) -> Outcome<Module> {
         return Err(Skip("the device does not run this PTX").into());
     }
     let version = if capability > 80 { "8.2" } else { "7.8" };
-    let text = format!(".version {version}\n.target sm_{capability}\n.address_size 64\n{text}");
-    match unsafe { device.load(&Image::new(text)?) } {
-        Err(error) if error.to_string().contains("needs clang") => {
+    let head = format!(".version {version}\n.target sm_{capability}\n.address_size 64\n");
+    let load = |text: &str| unsafe { device.load(&Image::new(head.clone() + text)?) };
+    // Without clang, the CPU refuses any PTX as it loads, and the fake driver at a launch.
+    let trial = load(".visible .entry empty() { ret; }").and_then(|module| unsafe {
+        device.stream()?.launch(&module.kernel("empty")?, Launch::new(1, 1), ())
+    });
+    match trial {
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
             Err(Skip("there is no clang").into())
         }
-        loaded => Ok(loaded?),
+        trial => Ok(trial.and_then(|()| load(text))?),
     }
 }
 

@@ -47,9 +47,15 @@ fn the_host_agrees_with_the_model() {
 /// Here nothing runs inline, streams are late, and each access of each launch is checked.
 #[test]
 fn checking_devices_agree_with_the_model() {
-    Setup::new([]).run(|| {
+    let body = || {
         let devices = Simulation::new(3).peers([(0, 1)]).checked(1).build().unwrap();
         assert_eq!(first_difference(&devices, seeds()), None);
+    };
+    Setup::new([]).run_and_check(body, |output| {
+        // The plain form says what it cannot check.
+        let notes = String::from_utf8_lossy(&output.stderr);
+        let is_quiet = notes.lines().all(|line| line.ends_with("need clang"));
+        assert!(output.status.success() && is_quiet, "{output:?}");
     });
 }
 
