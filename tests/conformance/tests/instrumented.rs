@@ -34,6 +34,8 @@ fn checking_mode_reports_nothing_in_the_suite() {
 fn passes_under_valgrind(vendor: Option<Vendor>) {
     let mut valgrind = Command::new("valgrind");
     valgrind.args(["--quiet", "--error-exitcode=99", "--fair-sched=yes"]);
+    // Longer runs of vector code exhaust its translator's memory.
+    valgrind.arg("--vex-guest-max-insns=10");
     // A search for leaks would read, and so commit, all 48 GiB of a fake's memory.
     valgrind.arg(vendor.map_or("--leak-check=full", |_| "--leak-check=no"));
     valgrind.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
@@ -41,11 +43,14 @@ fn passes_under_valgrind(vendor: Option<Vendor>) {
     valgrind.arg(SUITE).arg(format!("{}:0::", vendor.map_or("host", Vendor::name)));
     // Valgrind does not know every instruction that the processor does.
     let compiler = if cfg!(target_arch = "x86_64") { "c++ -march=x86-64-v2" } else { "c++" };
+    // Its rounding modes, fused products and comparisons of NaNs are not the processor's.
+    let mut skipped =
+        vec!["past_4_gib", "ptx::floats::", "ptx::library::functions_of", "round_in_each_mode"];
     // On a fake, the dialect's cases would only run the host's kernels again.
-    let skipped = vendor.map_or(&["past_4_gib"][..], |_| &["past_4_gib", "dialect::"]);
+    skipped.extend(vendor.map(|_| "dialect::"));
     let vectors = if cfg!(target_arch = "x86_64") { "avx2" } else { "neon" };
     let setup = Setup::new(vendor).env("CXX", compiler).env("OFFHAND_HOST_VECTORS", vectors);
-    passes(setup, &mut valgrind, skipped);
+    passes(setup, &mut valgrind, &skipped);
 }
 
 #[test]
