@@ -43,9 +43,16 @@ fn passes_under_valgrind(vendor: Option<Vendor>) {
     valgrind.arg(SUITE).arg(format!("{}:0::", vendor.map_or("host", Vendor::name)));
     // Valgrind does not know every instruction that the processor does.
     let compiler = if cfg!(target_arch = "x86_64") { "c++ -march=x86-64-v2" } else { "c++" };
-    // Its rounding modes, fused products and comparisons of NaNs are not the processor's.
-    let mut skipped =
-        vec!["past_4_gib", "ptx::floats::", "ptx::library::functions_of", "round_in_each_mode"];
+    // Its rounding modes, fused products and comparisons of NaNs are not the processor's, and it
+    // stops at an instruction of the 8-bit floats' case.
+    let mut skipped = vec![
+        "past_4_gib",
+        "ptx::floats::",
+        "ptx::library::functions_of",
+        "round_in_each_mode",
+        "dialect::math::",
+        "dialect::narrow::",
+    ];
     // On a fake, the dialect's cases would only run the host's kernels again.
     skipped.extend(vendor.map(|_| "dialect::"));
     let vectors = if cfg!(target_arch = "x86_64") { "avx2" } else { "neon" };

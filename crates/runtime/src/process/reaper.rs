@@ -175,5 +175,5 @@ fn reap() {
         ROUND_ENDED.notify_all();
     }
     // Dropping an action would release what its work still uses.
-    std::mem::forget(waiting);
+    waiting.into_iter().for_each(std::mem::forget);
 }
