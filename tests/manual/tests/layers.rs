@@ -1,6 +1,6 @@
 //! The runtime's modules point one way: each names only those that the manual lists before it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -82,6 +82,14 @@ fn no_module_of_the_runtime_names_one_above_it() {
         faults.extend(used.iter().filter(|it| rank(it) > own).map(|it| format!("{path:?}: {it}")));
     }
     assert!(faults.is_empty(), "these point up: {faults:#?}");
+}
+
+#[test]
+fn each_folder_has_the_methods_of_a_stream_in_one_file() {
+    let mut files = sources(&Path::new(ROOT).join("crates/runtime/src"));
+    files.retain(|file| fs::read_to_string(file).unwrap().contains("\nimpl Stream {"));
+    let folders: BTreeSet<_> = files.iter().map(|file| file.parent()).collect();
+    assert_eq!(folders.len(), files.len(), "{files:#?}");
 }
 
 #[test]

@@ -97,33 +97,20 @@ impl Object {
     }
 }
 
-impl Stream {
-    /// The stream of an OpenMP program's `omp_interop_t`; [`device`](Self::device) gives its device,
-    /// in OpenMP's own context. Work on it is ordered by the program's `depend` clauses, and
-    /// `interop use` waits for it. An object without `targetsync` gives a new stream.
-    ///
-    /// It asks the `omp_get_interop_*` functions that the process has. It takes `cuda`,
-    /// `cuda_driver` and `hip`; and `hsa` without `targetsync`, since no stream can be ordered with
-    /// an HSA queue.
-    ///
-    /// # Safety
-    /// `interop` is `omp_interop_none` or an object of the process's OpenMP runtime, and is not
-    /// destroyed before the last call on the stream. The device is not used after OpenMP ends it.
-    #[doc(alias = "omp_interop_t")]
-    pub unsafe fn from_openmp(interop: *mut c_void) -> Result<Self> {
-        let object = Object(interop);
-        // SAFETY: the handles are the object's, which the caller keeps alive.
-        let adopt = || unsafe {
-            let (runtime, backend) = object.runtime()?;
-            match object.pointer(Property::TargetSync)? {
-                Some(_) if runtime == ForeignRuntime::Hsa => refuse!(
-                    Unsupported,
-                    "no stream can be ordered with the object's HSA queue; prefer hip"
-                ),
-                Some(stream) => Self::from_native(BorrowedHandle::new(backend, stream)),
-                None => object.device(runtime, backend)?.stream(),
-            }
-        };
-        adopt().map_err(|error| error.during("from_openmp"))
+/// # Safety
+/// As for [`Stream::from_openmp`].
+pub(super) unsafe fn stream_of(interop: *mut c_void) -> Result<Stream> {
+    let object = Object(interop);
+    // SAFETY: the handles are the object's, which the caller keeps alive.
+    unsafe {
+        let (runtime, backend) = object.runtime()?;
+        match object.pointer(Property::TargetSync)? {
+            Some(_) if runtime == ForeignRuntime::Hsa => refuse!(
+                Unsupported,
+                "no stream can be ordered with the object's HSA queue; prefer hip"
+            ),
+            Some(stream) => Stream::from_native(BorrowedHandle::new(backend, stream)),
+            None => object.device(runtime, backend)?.stream(),
+        }
     }
 }

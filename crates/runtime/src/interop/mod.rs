@@ -14,6 +14,7 @@ mod device;
 pub mod dlpack;
 mod from_openmp;
 mod memory;
+mod methods;
 mod object;
 mod stream;
 mod task;

@@ -69,12 +69,12 @@ impl Device {
             let raw = self.raw_event(handle)?;
             let follower = Stream::new(self.0, Priority::Normal)?;
             // SAFETY: the caller's promise.
-            unsafe { follower.direct().follow_native(raw) }?;
+            unsafe { Submitter::direct(&follower).follow_native(raw) }?;
             Ok(follower.record()?.standing_for(raw, ownership))
         })
     }
 
-    fn raw_event(&self, handle: BorrowedHandle<'_, Event>) -> Result<RawEvent> {
+    pub(super) fn raw_event(&self, handle: BorrowedHandle<'_, Event>) -> Result<RawEvent> {
         let raw = handle.of(self.id().backend)?;
         self.0.native()?;
         if raw == 0 {
@@ -84,53 +84,22 @@ impl Device {
     }
 }
 
-impl Stream {
-    /// Its `CUstream` or `hipStream_t`. It does not wait: work queued through the handle follows
-    /// ours, and ours follows that. From now on `synchronize`, `is_idle` and `record` cover both.
-    ///
-    /// Offhand does not know which buffers such work touches. [`native_task`](Self::native_task)
-    /// and [`lease`](Self::lease) tell it.
-    #[doc(alias = "get_native", alias = "cu_stream")]
-    pub fn native(&self) -> Result<BorrowedHandle<'_, Self>> {
-        let device = self.device_state();
-        self.operation("native", |_| {
-            device.native()?;
-            self.timeline().sharing.share_for_good();
-            self.timeline().hand_over(self.timeline().submitted());
-            Ok(BorrowedHandle::at(device.id.backend, self.timeline().raw.0))
-        })
-    }
-
-    /// [`Device::adopt_stream`] on the device and in the context that the stream has. For a default
-    /// stream, those are the calling thread's current ones.
-    ///
-    /// # Safety
-    /// As for [`Device::adopt_stream`], and for [`Device::from_context`] of the stream's context.
-    pub unsafe fn from_native(stream: impl Handle<Self>) -> Result<Self> {
-        let (handle, ownership) = stream.split(SEALED);
-        // SAFETY: the caller's promise.
-        on_backend("from_native", handle.backend(), |first| unsafe {
-            let (native, raw) = (first.native()?, RawStream(handle.of(first.id.backend)?));
-            let context = native.context_of_stream(native.default_stream(raw).unwrap_or(raw))?;
-            Device(first.of_context(context)?).stream_over(handle, ownership)
-        })
-    }
-
-    /// Makes later work on this stream follow another library's event, on any device of this
-    /// backend. The caller does not wait.
-    ///
-    /// # Safety
-    /// The handle is a live event during the call.
-    pub unsafe fn wait_native(&self, event: BorrowedHandle<'_, Event>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.operation("wait_native", |submitter| unsafe {
-            submitter.follow_native(self.device().raw_event(event)?)
-        })
-    }
+/// # Safety
+/// As for [`Stream::from_native`].
+pub(super) unsafe fn adopt_in_own_context(
+    handle: BorrowedHandle<'_, Stream>,
+    ownership: Ownership,
+) -> Result<Stream> {
+    // SAFETY: the caller's promise.
+    on_backend("from_native", handle.backend(), |first| unsafe {
+        let (native, raw) = (first.native()?, RawStream(handle.of(first.id.backend)?));
+        let context = native.context_of_stream(native.default_stream(raw).unwrap_or(raw))?;
+        Device(first.of_context(context)?).stream_over(handle, ownership)
+    })
 }
 
 impl Submitter<'_> {
-    unsafe fn follow_native(&self, event: RawEvent) -> Result<()> {
+    pub(super) unsafe fn follow_native(&self, event: RawEvent) -> Result<()> {
         // SAFETY: the event is of this backend, and alive until the driver has the wait.
         let ticket = self.submit(&[], |feed| unsafe { feed.wait_native(event) })?;
         self.timeline().hand_over(ticket);

@@ -15,7 +15,7 @@ use crate::process::run_as_task;
 use crate::stream::Submitter;
 use crate::{Args, Device, Result, Stream};
 
-const NAME: &str = "native_task";
+pub(super) const NAME: &str = "native_task";
 
 /// What the closure of a native task fails with. `?` makes one of any error, and `into` of a string.
 pub type TaskError = Box<dyn std::error::Error + Send + Sync>;
@@ -135,69 +135,52 @@ impl NativeTask<'_> {
     }
 }
 
-impl Stream {
-    /// Runs a closure now, on this thread, that queues work through the vendor's own libraries. The
-    /// work is ordered against all other uses of the views in `args`, as a launch is, and their
-    /// memory outlives it.
-    ///
-    /// On a GPU nothing waits, and the closure has the device current. The host has no handles, so
-    /// there the call first waits for the stream and the views; the closure then does the work
-    /// itself, through the same pointers. To be captured there, it uses [`NativeTask::on_host`].
-    ///
-    /// If the closure fails or panics, so does the stream, and with it what the task was to write.
-    ///
+impl Submitter<'_> {
     /// # Safety
-    /// The work is queued on the task's stream, or finished, when the closure ends. It reads only
-    /// the views in `args`, and writes only the mutable ones. No slice from `read` or `write` that
-    /// conflicts with it is alive. The closure leaves the device current.
-    #[doc(alias = "interop_task", alias = "enqueue_native_command")]
-    pub unsafe fn native_task<R>(
+    /// As for [`Stream::native_task`].
+    pub(super) unsafe fn run_native_task<R>(
         &self,
         args: &Args<'_>,
         task: impl FnOnce(&NativeTask<'_>) -> Result<R, TaskError>,
     ) -> Result<R> {
         let (device, timeline) = (self.device_state(), self.timeline());
-        self.recordable(NAME, |submitter| {
-            let (pointers, uses) = args.resolve(device)?;
-            if device.is_host() && submitter.is_recording() {
-                return submitter.capture_on_host(&pointers, &uses, task);
-            }
-            // In a capture, the work goes to another stream than this one.
-            let mut stream = timeline.raw;
-            let first = submitter.submit(&uses, |feed| {
-                stream = feed.stream();
-                Ok(())
-            })?;
-            if device.is_host() {
-                self.synchronize()?;
-            } else if !submitter.is_recording() {
-                timeline.hand_over(first);
-                timeline.failure.check(first)?;
-            }
-            let handles =
-                NativeTask { device: &Device(device), stream, pointers: &pointers, deferred: None };
-            let run = AssertUnwindSafe(|| timeline.sharing.share_during(|| task(&handles)));
-            let outcome = device.with_driver(|_| Ok(catch_unwind(run)))?;
+        let (pointers, uses) = args.resolve(device)?;
+        if device.is_host() && self.is_recording() {
+            return self.capture_on_host(&pointers, &uses, task);
+        }
+        // In a capture, the work goes to another stream than this one.
+        let mut stream = timeline.raw;
+        let first = self.submit(&uses, |feed| {
+            stream = feed.stream();
+            Ok(())
+        })?;
+        if device.is_host() {
+            self.synchronize()?;
+        } else if !self.is_recording() {
+            timeline.hand_over(first);
+            timeline.failure.check(first)?;
+        }
+        let handles =
+            NativeTask { device: &Device(device), stream, pointers: &pointers, deferred: None };
+        let run = AssertUnwindSafe(|| timeline.sharing.share_during(|| task(&handles)));
+        let outcome = device.with_driver(|_| Ok(catch_unwind(run)))?;
 
-            let recorded = submitter.record_foreign(&uses);
-            let fail = |error: Error| {
-                let error = error.during(NAME).on(device.id);
-                submitter.fail_from(first, &error);
-                error
-            };
-            match outcome {
-                Ok(Ok(value)) => recorded.map(|()| value),
-                Ok(Err(error)) => Err(fail(task_error(error))),
-                Err(panic) => {
-                    fail(Error::new(ErrorKind::TaskPanicked, "it panicked"));
-                    resume_unwind(panic)
-                }
+        let recorded = self.record_foreign(&uses);
+        let fail = |error: Error| {
+            let error = error.during(NAME).on(device.id);
+            self.fail_from(first, &error);
+            error
+        };
+        match outcome {
+            Ok(Ok(value)) => recorded.map(|()| value),
+            Ok(Err(error)) => Err(fail(task_error(error))),
+            Err(panic) => {
+                fail(Error::new(ErrorKind::TaskPanicked, "it panicked"));
+                resume_unwind(panic)
             }
-        })
+        }
     }
-}
 
-impl Submitter<'_> {
     /// Records what the task passes to [`NativeTask::on_host`].
     fn capture_on_host<R>(
         &self,

@@ -9,7 +9,7 @@ use offhand_core::driver::RawEvent;
 use offhand_core::refuse;
 use once_cell::sync::OnceCell;
 
-use super::{Stream, Submitter};
+use super::Submitter;
 use crate::Result;
 use crate::device::DeviceState;
 use crate::handle::Ownership;
@@ -99,7 +99,7 @@ impl Event {
     }
 
     /// Waits for both events, and returns the device's time from `start` to this one: zero if this
-    /// one came first. Both must be from [`Stream::record_timed`] on one device.
+    /// one came first. Both must be from [`Stream::record_timed`](crate::Stream::record_timed) on one device.
     #[doc(alias = "cuEventElapsedTime", alias = "hipEventElapsedTime")]
     pub fn elapsed_since(&self, start: &Event) -> Result<Duration> {
         let (device, start_device) = (self.point.timeline.device, start.point.timeline.device);
@@ -128,38 +128,22 @@ impl fmt::Debug for Event {
 }
 
 impl Submitter<'_> {
-    fn event(self) -> Result<Event> {
+    pub(super) fn event(self) -> Result<Event> {
         self.catch_up()?;
         Ok(Event::new(self.target()?.mark_tail()?, None))
     }
-}
 
-impl Stream {
-    /// An event for the work queued so far.
-    #[doc(alias = "cuEventRecord", alias = "hipEventRecord")]
-    pub fn record(&self) -> Result<Event> {
-        self.recordable("record", |submitter| submitter.event())
+    pub(super) fn timed_event(self) -> Result<Event> {
+        let mut timer = None;
+        self.submit(&[], |feed| feed.stamp().map(|event| timer = Some(event)))?;
+        Ok(Event::new(self.timeline().mark_tail()?, timer))
     }
 
-    /// An event that also takes the device's time, for [`Event::elapsed_since`].
-    pub fn record_timed(&self) -> Result<Event> {
-        self.operation("record_timed", |submitter| {
-            let mut timer = None;
-            submitter.submit(&[], |feed| feed.stamp().map(|event| timer = Some(event)))?;
-            Ok(Event::new(self.timeline().mark_tail()?, timer))
-        })
-    }
-
-    /// Makes later work on this stream follow an event of any stream on any device. The caller
-    /// does not wait. If the work before the event fails, this stream fails with it.
-    #[doc(alias = "cuStreamWaitEvent", alias = "hipStreamWaitEvent")]
-    pub fn wait(&self, event: &Event) -> Result<()> {
-        self.recordable("wait", |submitter| {
-            if !submitter.is_recording() {
-                event.real_point()?;
-            }
-            event.point.check()?;
-            submitter.follow(&event.point)
-        })
+    pub(super) fn follow_event(self, event: &Event) -> Result<()> {
+        if !self.is_recording() {
+            event.real_point()?;
+        }
+        event.point.check()?;
+        self.follow(&event.point)
     }
 }

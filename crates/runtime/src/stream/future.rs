@@ -7,11 +7,11 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 
-use super::{Event, Stream};
+use super::Event;
 use crate::Result;
 
-/// The future of an [`Event`], or of a [`Stream`]'s work so far. It gives that work's error.
-/// Dropping it cancels nothing.
+/// The future of an [`Event`], or of a [`Stream`](crate::Stream)'s work so far. It gives that
+/// work's error. Dropping it cancels nothing.
 ///
 /// One helper thread for each stream wakes all of that stream's waiters.
 ///
@@ -75,12 +75,5 @@ impl IntoFuture for Event {
 
     fn into_future(self) -> Finished {
         Finished::of(Ok(self))
-    }
-}
-
-impl Stream {
-    /// [`synchronize`](Self::synchronize) as a future, for the work queued before this call.
-    pub fn finished(&self) -> Finished {
-        Finished::of(self.record())
     }
 }

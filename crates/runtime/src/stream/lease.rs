@@ -1,16 +1,14 @@
 //! Lending memory to a NIC or another library.
-#![allow(unsafe_code)]
 
 use std::fmt;
 
-use bytemuck::Pod;
 use offhand_core::layout::Region;
 use offhand_core::refuse;
 
 use super::{Event, Stream, Submitter};
+use crate::Result;
 use crate::memory::{Operand, SharedStorage, Use};
 use crate::order::Mode;
-use crate::{Result, View, ViewMut};
 
 /// A view's memory, held for foreign code. It stays allocated until the lease is dropped, even if
 /// its buffer is dropped first.
@@ -35,36 +33,6 @@ pub struct Lease {
     region: Option<Region>,
     mode: Mode,
     ready: Event,
-}
-
-impl Stream {
-    /// Lends a view for foreign code to read. The lease is ready after this stream's work so far,
-    /// and after the writes to the view that are queued on any stream.
-    ///
-    /// # Safety
-    /// Foreign code only reads the view, from when the lease is ready until it ends, and nothing
-    /// writes the view meanwhile.
-    pub unsafe fn lease<'a, T: Pod, const N: usize>(
-        &self,
-        view: impl Into<View<'a, T, N>>,
-    ) -> Result<Lease> {
-        self.operation("lease", |submitter| submitter.lend(&view.into().operand(), Mode::Read))
-    }
-
-    /// Lends a view for foreign code to read and write. The lease is ready after this stream's
-    /// work so far, and after all the work on the view that is queued on any stream.
-    ///
-    /// # Safety
-    /// Foreign code touches the view only from when the lease is ready until it ends, and nothing
-    /// else touches the view meanwhile.
-    pub unsafe fn lease_mut<'a, T: Pod, const N: usize>(
-        &self,
-        view: impl Into<ViewMut<'a, T, N>>,
-    ) -> Result<Lease> {
-        self.operation("lease_mut", |submitter| {
-            submitter.lend(&view.into().operand(), Mode::Update)
-        })
-    }
 }
 
 impl Submitter<'_> {

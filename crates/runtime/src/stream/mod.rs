@@ -6,6 +6,7 @@ mod future;
 mod graph;
 mod lanes;
 mod lease;
+mod methods;
 mod submit;
 mod submitter;
 mod task;
@@ -15,7 +16,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use offhand_core::Priority;
-use offhand_core::driver::RawStream;
 use parking_lot::Mutex;
 
 pub use event::Event;
@@ -26,8 +26,6 @@ pub(crate) use lanes::Lane;
 pub use lease::Lease;
 pub(crate) use submitter::Submitter;
 
-use crate::device::DeviceState;
-use crate::handle::Ownership;
 use crate::memory::Producer;
 use crate::order::{Pending, Timeline};
 use crate::process::{fork, reaper};
@@ -91,77 +89,6 @@ impl Device {
     #[doc(alias = "cuStreamCreateWithPriority")]
     pub fn stream_with_priority(&self, priority: Priority) -> Result<Stream> {
         self.0.operation("stream", || Stream::new(self.0, priority))
-    }
-}
-
-impl Stream {
-    /// A stream over a handle of this device that other code has too.
-    pub(crate) fn shared(
-        device: &'static DeviceState,
-        raw: RawStream,
-        priority: Priority,
-        ownership: Ownership,
-    ) -> Self {
-        let timeline = Timeline::over(device, raw, ownership);
-        timeline.sharing.share_for_good();
-        Self::on(timeline, priority)
-    }
-
-    pub(crate) fn new(device: &'static DeviceState, priority: Priority) -> Result<Self> {
-        reaper::brake();
-        Ok(Self::on(Timeline::new(device, priority, false)?, priority))
-    }
-
-    /// A stream for blocking copies. Drivers fold streams onto a few queues for each priority, and
-    /// most of the program's have the normal one.
-    pub(crate) fn awaited(device: &'static DeviceState) -> Result<Self> {
-        let inner = Inner::new(Timeline::new(device, Priority::High, false)?, Priority::High, true);
-        Ok(Self(Arc::new(inner)))
-    }
-
-    pub(crate) fn is_awaited(&self) -> bool {
-        self.0.is_awaited
-    }
-
-    /// A new stream that records this one's work in a capture.
-    fn shadow(&self) -> Result<Self> {
-        Ok(Self::on(Timeline::new(self.device_state(), self.priority(), true)?, self.priority()))
-    }
-
-    fn on(timeline: Arc<Timeline>, priority: Priority) -> Self {
-        Self(Arc::new(Inner::new(timeline, priority, false)))
-    }
-
-    /// The device that it runs on.
-    pub fn device(&self) -> Device {
-        Device(self.device_state())
-    }
-
-    /// The priority that it was created with.
-    pub fn priority(&self) -> Priority {
-        self.0.priority
-    }
-
-    /// Waits for all the work queued so far, and returns the stream's error if it has one.
-    #[doc(alias = "cuStreamSynchronize", alias = "hipStreamSynchronize")]
-    pub fn synchronize(&self) -> Result<()> {
-        self.device_state().blocking("synchronize", || self.timeline().drain())
-    }
-
-    /// Whether all the work queued so far has finished. Returns the stream's error if it has one.
-    #[doc(alias = "cuStreamQuery", alias = "hipStreamQuery")]
-    pub fn is_idle(&self) -> Result<bool> {
-        self.device_state().blocking("is_idle", || self.timeline().is_idle())
-    }
-
-    #[inline]
-    pub(crate) fn device_state(&self) -> &'static DeviceState {
-        self.0.timeline.device
-    }
-
-    #[inline]
-    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
-        &self.0.timeline
     }
 }
 

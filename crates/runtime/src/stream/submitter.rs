@@ -33,70 +33,56 @@ fn uncapturable<R>(what: &str) -> Result<R> {
     refuse!(NotCapturable, "{what} cannot be captured")
 }
 
-impl Stream {
-    /// Runs a public call that a capture refuses.
+impl<'a> Submitter<'a> {
+    /// The inside of [`Stream::operation`].
     #[inline(always)]
-    pub(crate) fn operation<R>(
-        &self,
-        name: &'static str,
+    pub(super) fn run_unrecordable<R>(
+        stream: &Stream,
         call: impl FnOnce(Submitter<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.device_state().operation(name, || {
-            self.timeline().failure.check_all()?;
-            match capture::with_current(|capture| capture.is_some()) {
-                true => uncapturable("this call"),
-                false => self.check_open().and_then(|()| call(self.direct())),
-            }
-        })
+        stream.timeline().failure.check_all()?;
+        match capture::with_current(|capture| capture.is_some()) {
+            true => uncapturable("this call"),
+            false => check_open(stream).and_then(|()| call(Submitter::direct(stream))),
+        }
     }
 
-    /// Runs a public call whose work a capture records.
+    /// The inside of [`Stream::recordable`].
     #[inline(always)]
-    pub(crate) fn recordable<R>(
-        &self,
-        name: &'static str,
+    pub(super) fn run_recordable<R>(
+        stream: &Stream,
         call: impl FnOnce(Submitter<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.device_state().operation(
-            name,
+        stream.timeline().failure.check_all()?;
+        capture::with_current(
             #[inline(always)]
-            || {
-                self.timeline().failure.check_all()?;
-                capture::with_current(
-                    #[inline(always)]
-                    |capture| {
-                        let steps = match capture {
-                            None => self.check_open().map(|()| 0)?,
-                            Some(capture) => Capture::begin_call(capture, self.device_state())?,
-                        };
-                        call(Submitter { stream: self, capture }).inspect_err(|error| {
-                            capture
-                                .inspect(|capture| Capture::end_failed_call(capture, steps, error));
-                        })
-                    },
-                )
+            |capture| {
+                let steps = match capture {
+                    None => check_open(stream).map(|()| 0)?,
+                    Some(capture) => Capture::begin_call(capture, stream.device_state())?,
+                };
+                call(Submitter { stream, capture }).inspect_err(|error| {
+                    capture.inspect(|capture| Capture::end_failed_call(capture, steps, error));
+                })
             },
         )
     }
 
-    /// Refuses a stream that another thread is capturing.
-    #[inline(always)]
-    fn check_open(&self) -> Result<()> {
-        #[cold]
-        fn refusal() -> Result<()> {
-            refuse!(
-                NotCapturable,
-                "another thread is capturing this stream, and would miss this work"
-            );
-        }
-        if self.0.captures.load(Ordering::Relaxed) == 0 { Ok(()) } else { refusal() }
-    }
-
     /// For work that really runs, on a stream of the runtime's own.
     #[inline(always)]
-    pub(crate) fn direct(&self) -> Submitter<'_> {
-        Submitter { stream: self, capture: None }
+    pub fn direct(stream: &'a Stream) -> Self {
+        Self { stream, capture: None }
     }
+}
+
+/// Refuses a stream that another thread is capturing.
+#[inline(always)]
+fn check_open(stream: &Stream) -> Result<()> {
+    #[cold]
+    fn refusal() -> Result<()> {
+        refuse!(NotCapturable, "another thread is capturing this stream, and would miss this work");
+    }
+    if stream.0.captures.load(Ordering::Relaxed) == 0 { Ok(()) } else { refusal() }
 }
 
 impl DeviceState {

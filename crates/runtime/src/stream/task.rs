@@ -4,48 +4,35 @@
 use offhand_core::ErrorKind;
 use offhand_core::driver::HostCall;
 
-use super::{Stream, Submitter};
+use super::Submitter;
 use crate::Result;
 use crate::memory::Use;
 use crate::process::run_as_task;
 use crate::process::standstill::InTask;
 
-impl Stream {
-    /// Queues a closure. It runs on another thread after the work before it, and later work waits
-    /// for it. If it panics, that becomes the stream's error; if the stream has failed, it is
-    /// dropped without being run.
-    ///
-    /// Inside it, any call that could wait or reach a driver returns [`ErrorKind::InHostTask`].
-    /// Dropping is always allowed.
-    #[doc(alias = "cuLaunchHostFunc", alias = "hipLaunchHostFunc")]
-    pub fn host_task(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
-        let failure = self.timeline().failure.clone();
-        let run = move |ticket| {
-            let (cancelled, _in_task) = (failure.has_failed(ticket), InTask::begin());
-            if let Err(error) =
-                run_as_task(ErrorKind::TaskPanicked, move || (!cancelled).then(task))
-            {
-                failure.set(ticket, error.during("host_task"));
-            }
-        };
-        // A refused task is dropped here, with no lock held.
-        let mut run = Some(run);
-        self.operation("host_task", |submitter| {
-            submitter.spend_on_job(size_of_val(&run))?;
-            submitter
-                .submit(&[], |feed| {
-                    let ticket = feed.ticket;
-                    let run = run.take();
-                    let run = Box::new(move || run.map_or((), |run| run(ticket)));
-                    // SAFETY: the closure catches panics, and the flag keeps it from the driver.
-                    unsafe { feed.host_call(HostCall { run, may_block: true }) }
-                })
-                .map(drop)
-        })
-    }
-}
-
 impl Submitter<'_> {
+    /// Queues the caller's closure, which is taken only if it is handed to the stream.
+    pub(super) fn submit_task(
+        self,
+        task: &mut Option<impl FnOnce() + Send + 'static>,
+    ) -> Result<()> {
+        let failure = self.timeline().failure.clone();
+        self.spend_on_job(size_of_val(task))?;
+        self.submit(&[], |feed| {
+            let (ticket, task) = (feed.ticket, task.take());
+            let run = Box::new(move || {
+                let (cancelled, _in_task) = (failure.has_failed(ticket), InTask::begin());
+                let run = move || task.filter(|_| !cancelled).map(|task| task());
+                if let Err(error) = run_as_task(ErrorKind::TaskPanicked, run) {
+                    failure.set(ticket, error.during("host_task"));
+                }
+            });
+            // SAFETY: the closure catches panics, and the flag keeps it from the driver.
+            unsafe { feed.host_call(HostCall { run, may_block: true }) }
+        })
+        .map(drop)
+    }
+
     /// Queues the runtime's own CPU work, which neither blocks nor panics.
     #[inline]
     pub(crate) fn submit_cpu(

@@ -17,7 +17,7 @@ use crate::memory::turn::{self, Turn};
 use crate::memory::{Operand, Use};
 use crate::order::Mode;
 use crate::stream::Submitter;
-use crate::{Device, Ranges, Result, Stream, View, ViewMut, cpu, trace};
+use crate::{Device, Result, Stream, View, ViewMut, cpu, trace};
 
 impl Operand<'_> {
     #[inline]
@@ -110,7 +110,7 @@ fn copy_small_box(source: &Operand<'_>, destination: &Operand<'_>) -> bool {
 }
 
 /// The first `count` elements of both sides.
-fn counted<'a, 'b, T: Pod>(
+pub(super) fn counted<'a, 'b, T: Pod>(
     source: View<'a, T>,
     destination: ViewMut<'b, T>,
     count: usize,
@@ -211,7 +211,7 @@ impl DeviceState {
         };
         let idle = self.part::<Resources>().idle_streams.lock().pop();
         let stream = idle.map_or_else(|| Stream::awaited(self), Ok)?;
-        let copied = stream.direct().queue_copy(source, destination, shape);
+        let copied = Submitter::direct(&stream).queue_copy(source, destination, shape);
         let drained = stream.timeline().drain();
         if drained.is_ok() {
             self.part::<Resources>().idle_streams.lock().push(stream);
@@ -294,82 +294,6 @@ impl Submitter<'_> {
         let (source, destination) =
             (End::of(source, Mode::Read), End::of(destination, Mode::Write));
         self.run_route(&route, &source, &destination, shape.clone())
-    }
-}
-
-impl Stream {
-    /// Queues a copy between two views of equal shape, in any memory of any devices.
-    ///
-    /// A borrowed host slice is finished with when the call returns: up to 1 MiB is staged, and
-    /// for more, or for a slice as the destination, the call waits. With pinned buffers it waits
-    /// only if the copy has to be staged, as narrow rows are, and the stream is 32 MiB behind in that.
-    #[inline]
-    #[doc(alias = "cuMemcpyAsync", alias = "cuMemcpy3DAsync", alias = "hipMemcpyAsync")]
-    pub fn copy<'a, 'b, T: Pod, const N: usize>(
-        &self,
-        source: impl Into<View<'a, T, N>>,
-        destination: impl Into<ViewMut<'b, T, N>>,
-    ) -> Result<()> {
-        let (source, destination) = (source.into(), destination.into());
-        self.recordable("copy", |submitter| {
-            submitter.copy_operands(&source.operand(), &destination.operand())
-        })
-    }
-
-    /// [`copy`](Self::copy) of the first `count` elements. Both sides must hold that many.
-    pub fn copy_n<'a, 'b, T: Pod>(
-        &self,
-        source: impl Into<View<'a, T>>,
-        destination: impl Into<ViewMut<'b, T>>,
-        count: usize,
-    ) -> Result<()> {
-        self.recordable("copy_n", |submitter| {
-            let (source, destination) = counted(source.into(), destination.into(), count)?;
-            submitter.copy_operands(&source.operand(), &destination.operand())
-        })
-    }
-
-    /// [`copy`](Self::copy) from one box of a view to another. Boxes that overlap are refused.
-    pub fn copy_within<'a, T: Pod, const N: usize>(
-        &self,
-        view: impl Into<ViewMut<'a, T, N>>,
-        source: impl Ranges<N>,
-        destination: impl Ranges<N>,
-    ) -> Result<()> {
-        let view = view.into();
-        self.recordable("copy_within", |submitter| {
-            let (source, destination) = (view.slice(source)?, view.slice(destination)?);
-            submitter.copy_operands(
-                &Operand { aliased: true, ..source.operand() },
-                &destination.operand(),
-            )
-        })
-    }
-
-    /// Waits for the stream, and returns a view's elements in order, last dimension fastest.
-    #[doc(alias = "cuMemcpyDtoH", alias = "clone_dtoh")]
-    pub fn download<'a, T: Pod, const N: usize>(
-        &self,
-        source: impl Into<View<'a, T, N>>,
-    ) -> Result<Vec<T>> {
-        let source = source.into();
-        self.operation("download", |submitter| {
-            let (len, mut elements) = (source.len(), Vec::<T>::new());
-            elements.try_reserve_exact(len).map_err(|_| {
-                Error::new(
-                    ErrorKind::OutOfMemory,
-                    format!("the host has no room for {len} elements"),
-                )
-            })?;
-            cpu::prepare_fresh(elements.spare_capacity_mut());
-            // SAFETY: the vector has room for them, and is only written.
-            let destination =
-                unsafe { View::<T, N>::of_host(elements.as_mut_ptr(), source.shape()) }?;
-            submitter.copy_operands(&source.operand(), &destination.operand())?;
-            // SAFETY: a copy into a borrowed slice is complete when it returns.
-            unsafe { elements.set_len(len) };
-            Ok(elements)
-        })
     }
 }
 

@@ -1,15 +1,18 @@
-//! Downloads in async code.
+//! Downloads into a vector, at once or in async code.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytemuck::Pod;
-use offhand_core::MemoryKind;
+use offhand_core::{Error, ErrorKind, MemoryKind};
 
-use crate::{Buffer, Finished, Result, Stream, View};
+use crate::stream::Submitter;
+use crate::{Buffer, Event, Finished, Result, View, cpu};
 
-/// The future of [`Stream::download_async`]. It borrows nothing, and can be dropped at any time.
+/// The future of [`Stream::download_async`](crate::Stream::download_async). It borrows nothing, and
+/// can be dropped at any time.
 ///
 /// ```
 /// # let stream = offhand_host::devices()[0].stream()?;
@@ -23,6 +26,15 @@ use crate::{Buffer, Finished, Result, Stream, View};
 pub struct Download<T> {
     finished: Finished,
     pinned: Option<Buffer<T>>,
+}
+
+impl<T> Download<T> {
+    pub(super) fn new(queued: Result<(Buffer<T>, Event)>) -> Self {
+        match queued {
+            Ok((pinned, event)) => Self { finished: Finished::of(Ok(event)), pinned: Some(pinned) },
+            Err(error) => Self { finished: Finished::of(Err(error)), pinned: None },
+        }
+    }
 }
 
 impl<T: Pod> Future for Download<T> {
@@ -41,20 +53,31 @@ impl<T> fmt::Debug for Download<T> {
     }
 }
 
-impl Stream {
-    /// [`download`](Self::download) as a future. The copy is queued by this call, into pinned
-    /// memory of the view's size.
-    pub fn download_async<'a, T: Pod, const N: usize>(
+impl Submitter<'_> {
+    pub(super) fn copy_to_vec<T: Pod, const N: usize>(
         &self,
-        source: impl Into<View<'a, T, N>>,
-    ) -> Download<T> {
-        let (source, mut pinned) = (source.into(), None);
-        let event = self.operation("download_async", |submitter| {
-            let buffer = submitter.unwritten::<T, N>(MemoryKind::Pinned.into(), source.shape())?;
-            submitter.copy_operands(&source.operand(), &buffer.view().operand())?;
-            pinned = Some(buffer.into_shape(source.len())?);
-            self.record()
-        });
-        Download { finished: Finished::of(event), pinned }
+        source: View<'_, T, N>,
+    ) -> Result<Vec<T>> {
+        let (len, mut elements) = (source.len(), Vec::<T>::new());
+        elements.try_reserve_exact(len).map_err(|_| {
+            Error::new(ErrorKind::OutOfMemory, format!("the host has no room for {len} elements"))
+        })?;
+        cpu::prepare_fresh(elements.spare_capacity_mut());
+        // SAFETY: the vector has room for them, and is only written.
+        let destination = unsafe { View::<T, N>::of_host(elements.as_mut_ptr(), source.shape()) }?;
+        self.copy_operands(&source.operand(), &destination.operand())?;
+        // SAFETY: a copy into a borrowed slice is complete when it returns.
+        unsafe { elements.set_len(len) };
+        Ok(elements)
+    }
+
+    /// Queues a copy into a new pinned buffer, and returns that with the event of the copy.
+    pub(super) fn copy_to_pinned<T: Pod, const N: usize>(
+        &self,
+        source: View<'_, T, N>,
+    ) -> Result<(Buffer<T>, Event)> {
+        let buffer = self.unwritten::<T, N>(MemoryKind::Pinned.into(), source.shape())?;
+        self.copy_operands(&source.operand(), &buffer.view().operand())?;
+        Ok((buffer.into_shape(source.len())?, self.record()?))
     }
 }

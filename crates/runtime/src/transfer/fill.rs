@@ -1,7 +1,6 @@
 //! Fills.
 #![allow(unsafe_code)]
 
-use bytemuck::Pod;
 use offhand_core::MemoryKind;
 use offhand_core::driver::Word;
 use offhand_core::layout::{CopyDim, CopyShape};
@@ -13,7 +12,7 @@ use super::tuning::INLINE_BYTES;
 use crate::memory::Operand;
 use crate::order::Mode;
 use crate::stream::{Lane, Submitter};
-use crate::{Result, Stream, View, ViewMut, cpu, trace};
+use crate::{Result, View, cpu, trace};
 
 /// The shortest prefix that repeats to make the value, among the powers of two.
 fn period(mut value: &[u8]) -> &[u8] {
@@ -34,21 +33,6 @@ fn word(pattern: &[u8], address: usize) -> Option<Word> {
         [a, b] => Some(Word::U16(u16::from_ne_bytes([a, b]))),
         [a, b, c, d] => Some(Word::U32(u32::from_ne_bytes([a, b, c, d]))),
         _ => None,
-    }
-}
-
-impl Stream {
-    /// Queues the setting of every element of a view to `value`. Padding is left alone.
-    #[doc(alias = "cuMemsetD32Async", alias = "hipMemsetAsync", alias = "memset")]
-    pub fn fill<'a, T: Pod, const N: usize>(
-        &self,
-        destination: impl Into<ViewMut<'a, T, N>>,
-        value: T,
-    ) -> Result<()> {
-        let destination = destination.into();
-        self.recordable("fill", |submitter| {
-            submitter.fill_operand(&destination.operand(), bytemuck::bytes_of(&value))
-        })
     }
 }
 

@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use bytemuck::Pod;
 use offhand_core::layout::Region;
 use offhand_core::{Error, MemoryKind};
 
@@ -11,7 +10,6 @@ use super::copy::validate;
 use super::hop::{Engine, Place, bridge, place_of};
 use super::independent::check_independent;
 use super::plan::plan_scattered;
-use super::run::Run;
 use super::staging::scratch;
 use super::tuning::{SCATTERED_BATCH_BYTES, SCATTERED_PIECE_BYTES, STAGED_UPLOAD_BYTES};
 use crate::cpu::{self, Move};
@@ -19,7 +17,7 @@ use crate::device::DeviceState;
 use crate::memory::{Operand, Storage, Use, turn};
 use crate::order::Mode;
 use crate::stream::Submitter;
-use crate::{Result, Stream, View, ViewMut, trace};
+use crate::{Result, trace};
 
 /// A contiguous copy. A side with no storage is a borrowed slice.
 #[derive(Clone, Copy)]
@@ -107,38 +105,6 @@ fn overwritten<'a>(
     });
     let covered = merge(sides).filter(|side| side.span.len() == side.bytes);
     covered.map(|side| side.used(Mode::Write)).collect()
-}
-
-impl Stream {
-    /// Queues a [`copy`](Self::copy) for each pair of source and destination, in no order among
-    /// themselves. Small contiguous pieces cost a constant number of driver calls together.
-    ///
-    /// If any pair is refused, nothing is copied. Other work is ordered against the whole span that
-    /// the pieces cover in each buffer. Use `slices_mut` to get many destinations in one buffer.
-    ///
-    /// ```
-    /// # let stream = offhand_host::devices()[0].stream()?;
-    /// let mut pages = stream.upload(&[1, 1, 2, 2, 0, 0, 0, 0])?;
-    /// let [a, b, c, d] = pages.slices_mut([0..2, 2..4, 4..6, 6..8])?;
-    /// stream.copy_many([(a, d), (b, c)])?;
-    /// assert_eq!(stream.download(&pages)?, [1, 1, 2, 2, 2, 2, 1, 1]);
-    /// # Ok::<(), offhand_host::Error>(())
-    /// ```
-    #[doc(alias = "cuMemcpyBatchAsync")]
-    pub fn copy_many<'a, 'b, T: Pod, const N: usize>(
-        &self,
-        pairs: impl IntoIterator<Item = (impl Into<View<'a, T, N>>, impl Into<ViewMut<'b, T, N>>)>,
-    ) -> Result<()> {
-        let pairs = pairs.into_iter().map(|(from, to)| (from.into(), View::from(to.into())));
-        let (run, rest) = Run::split(pairs);
-        self.recordable("copy_many", |submitter| {
-            if rest.is_empty() && run.suits_cpu(submitter) {
-                return run.copy_on_cpu(submitter);
-            }
-            let rest = || rest.iter().map(|(from, to)| (from.operand(), to.operand()));
-            submitter.copy_many_operands(|| run.operands().chain(rest()))
-        })
-    }
 }
 
 impl Submitter<'_> {

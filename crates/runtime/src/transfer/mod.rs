@@ -8,6 +8,7 @@ mod fill;
 mod hop;
 mod independent;
 mod many;
+mod methods;
 mod pipeline;
 mod plan;
 mod run;

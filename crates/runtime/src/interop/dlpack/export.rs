@@ -10,12 +10,15 @@ use dlpark::ffi::{self, DLDevice, DLDeviceType, DLManagedTensor, DLManagedTensor
 use offhand_core::refuse;
 
 use super::{DataType, Element, MAX_RANK, ManagedTensor, Tensor, describe, handshake};
+#[cfg(doc)]
+use crate::Stream;
 use crate::memory::Operand;
 use crate::order::Mode;
 use crate::process::fork;
 use crate::sealed::{SEALED, Sealed};
+use crate::stream::Submitter;
 use crate::untyped::{AnyView, Array, data_type};
-use crate::{Buffer, Result, Stream, View, ViewMut};
+use crate::{Buffer, Result, View, ViewMut};
 
 /// What a consumer asks for: the arguments of Python's `__dlpack__`.
 ///
@@ -114,39 +117,27 @@ exportable! {
     [] AnyView<'_>, |view| view.alias();
 }
 
-impl Stream {
-    /// Describes memory for another library, and holds it until the deleter runs, even if its
-    /// buffer is dropped first.
-    ///
-    /// The consumer's stream is made to wait for this stream's work so far, and for the work on the
-    /// elements that is queued on any other. If the consumer names no stream and the host can touch
-    /// the memory, this call waits instead.
-    ///
+impl Submitter<'_> {
     /// # Safety
-    /// The request's stream is alive, on the memory's device. The consumer respects the read-only
-    /// flag, and its accesses conflict with no later use of the elements here. If this is a view
-    /// of a [`Tensor`], or from `from_raw`, its memory outlives the export.
-    pub unsafe fn export_dlpack(
-        &self,
-        source: impl Exportable,
+    /// As for [`Stream::export_dlpack`].
+    pub(super) unsafe fn export(
+        self,
+        mut tensor: Tensor,
         request: Request,
     ) -> Result<ManagedTensor> {
-        self.operation("export_dlpack", |submitter| {
-            let mut tensor = source.share(SEALED)?;
-            request.data_type.map_or(Ok(()), |data_type| tensor.reinterpret(data_type))?;
-            if request.legacy && !tensor.writable {
-                refuse!(Unsupported, "a legacy DLPack struct cannot say that it is read-only");
-            }
-            let strides = describe::strides(&tensor.array())?;
-            let device = choose_device(&tensor, request.device_type)?;
-            let (owner, kind) = (tensor.storage.device, tensor.kind());
-            let consumer = handshake::consumer(device.device_type, kind, request.stream)?;
+        request.data_type.map_or(Ok(()), |data_type| tensor.reinterpret(data_type))?;
+        if request.legacy && !tensor.writable {
+            refuse!(Unsupported, "a legacy DLPack struct cannot say that it is read-only");
+        }
+        let strides = describe::strides(&tensor.array())?;
+        let device = choose_device(&tensor, request.device_type)?;
+        let (owner, kind) = (tensor.storage.device, tensor.kind());
+        let consumer = handshake::consumer(device.device_type, kind, request.stream)?;
 
-            let mode = if tensor.writable { Mode::Update } else { Mode::Read };
-            // SAFETY: the caller vouches for the consumer's stream.
-            unsafe { consumer.follow(submitter, owner, &tensor.all().operand, mode) }?;
-            Ok(Export::publish(tensor, strides, device, request.legacy))
-        })
+        let mode = if tensor.writable { Mode::Update } else { Mode::Read };
+        // SAFETY: the caller vouches for the consumer's stream.
+        unsafe { consumer.follow(self, owner, &tensor.all().operand, mode) }?;
+        Ok(Export::publish(tensor, strides, device, request.legacy))
     }
 }
 

@@ -5,11 +5,11 @@ use dlpark::ffi::DLDeviceType;
 use offhand_core::driver::RawStream;
 use offhand_core::{BackendKind, MemoryKind, refuse};
 
+use crate::Result;
 use crate::device::DeviceState;
 use crate::memory::Operand;
 use crate::order::Mode;
 use crate::stream::{Lane, Submitter};
-use crate::{Result, Stream};
 
 /// DLPack's number for CUDA's legacy stream, which is also the driver's.
 const CUDA_LEGACY: usize = 1;
@@ -48,6 +48,15 @@ pub(super) fn consumer(
     })
 }
 
+/// The argument that names one of our streams to a producer.
+pub(super) fn argument(backend: BackendKind, stream: RawStream) -> Option<i64> {
+    match (backend, stream) {
+        (BackendKind::Host, _) => None,
+        (BackendKind::Cuda, RawStream(0)) => Some(CUDA_LEGACY as i64),
+        (_, RawStream(handle)) => Some(handle as i64),
+    }
+}
+
 impl Consumer {
     /// Puts it behind `ours`, and behind the work that conflicts with this use of `owner`'s memory.
     ///
@@ -69,18 +78,6 @@ impl Consumer {
                 // SAFETY: the lease keeps the event alive, and the caller vouches for the stream.
                 owner.with_driver(|driver| unsafe { driver.wait_event(theirs, ready) })
             }),
-        }
-    }
-}
-
-impl Stream {
-    /// The `stream` argument to give a producer's `__dlpack__` before
-    /// [`import_dlpack`](Self::import_dlpack), for memory on this stream's GPU. `None` on the host.
-    pub fn dlpack_stream(&self) -> Option<i64> {
-        match (self.device_state().id.backend, self.timeline().raw) {
-            (BackendKind::Host, _) => None,
-            (BackendKind::Cuda, RawStream(0)) => Some(CUDA_LEGACY as i64),
-            (_, RawStream(handle)) => Some(handle as i64),
         }
     }
 }

@@ -14,49 +14,18 @@ use crate::memory::{SharedStorage, storage_at};
 use crate::order::Mode;
 use crate::stream::Submitter;
 use crate::untyped::{Array, Loan, check_rank};
-use crate::{Device, Refused, Result, Stream, backend};
+use crate::{Device, Result, backend};
 
-impl Stream {
-    /// Takes another library's array, with no copy. Pass [`dlpack_stream`](Self::dlpack_stream) to
-    /// the producer first: work on the tensor, on any stream, then follows the producer's.
-    ///
-    /// Imports of the same memory are ordered against each other, and against its buffer if it
-    /// is Offhand's.
-    ///
-    /// # Safety
-    /// The struct describes its memory truly. The producer's work on the elements is done, or is
-    /// ahead of this point in this stream, and its later accesses conflict with none of ours. Nothing
-    /// writes the elements while a slice of them is live. A lease or a graph that is made from a
-    /// view of the tensor does not outlive the tensor.
-    pub unsafe fn import_dlpack(
-        &self,
-        managed: ManagedTensor,
-    ) -> Result<Tensor, Refused<ManagedTensor>> {
-        // SAFETY: the caller's promise.
-        match unsafe { self.borrow_dlpack(&managed) } {
-            Err(error) => Err(Refused { error, value: managed }),
-            Ok(mut tensor) => {
-                let span =
-                    Region::dense(tensor.address..tensor.address + tensor.measure.reach_bytes);
-                tensor.loan = Some(Arc::new(Loan::new(managed, tensor.storage.clone(), span)));
-                Ok(tensor)
-            }
-        }
-    }
-
-    /// [`import_dlpack`](Self::import_dlpack), for a caller that deletes the struct itself.
-    ///
-    /// # Safety
-    /// As for that. The struct is deleted only after the tensor's last use, and its work, are over.
-    #[inline]
-    pub unsafe fn borrow_dlpack(&self, managed: &ManagedTensor) -> Result<Tensor> {
-        // SAFETY: the caller's promise.
-        self.operation("import_dlpack", |submitter| unsafe { submitter.import(managed) })
+impl Tensor {
+    /// Has it hold the struct that it was read from.
+    pub(super) fn on_loan_from(self, managed: ManagedTensor) -> Self {
+        let span = Region::dense(self.address..self.address + self.measure.reach_bytes);
+        Self { loan: Some(Arc::new(Loan::new(managed, self.storage.clone(), span))), ..self }
     }
 }
 
 impl Submitter<'_> {
-    unsafe fn import(&self, managed: &ManagedTensor) -> Result<Tensor> {
+    pub(super) unsafe fn import(&self, managed: &ManagedTensor) -> Result<Tensor> {
         // SAFETY: the caller's promise.
         let tensor = unsafe { read(managed) }?;
         let (view, owner) = (tensor.all().operand, tensor.storage.device);

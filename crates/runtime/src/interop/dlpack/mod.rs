@@ -8,6 +8,7 @@ mod export;
 mod handshake;
 mod import;
 mod managed;
+mod methods;
 
 pub use export::{Exportable, Request};
 pub use managed::ManagedTensor;

@@ -21,7 +21,7 @@ use crate::Result;
 use crate::device::DeviceState;
 use crate::memory::{Arena, Request, SharedStorage, Storage, Use};
 use crate::order::{Feed, Hazards, Mode, Point, Timeline};
-use crate::stream::Stream;
+use crate::stream::{Stream, Submitter};
 
 /// An allocation that misses looks at about this many temporaries to find the dropped ones.
 const TEMPORARIES_PER_MISS: usize = 256;
@@ -138,7 +138,7 @@ impl Capture {
             return Ok(shadow.clone());
         }
         let shadow = stream.shadow()?;
-        shadow.direct().follow(root)?;
+        Submitter::direct(&shadow).follow(root)?;
         self.streams.insert(stream.timeline().id, shadow.clone());
         Ok(shadow)
     }
@@ -150,7 +150,7 @@ impl Capture {
         self.recording.touched.entry(key(storage)).or_insert_with(first)
     }
 
-    /// Records what [`Submitter::submit`](crate::stream::Submitter::submit) would queue.
+    /// Records what [`Submitter::submit`] would queue.
     #[cold]
     pub fn submit(
         &mut self,
@@ -166,7 +166,7 @@ impl Capture {
             mode: used.mode,
         };
         let shaded: SmallVec<[_; 16]> = uses.iter().map(shade).collect();
-        let ticket = shadow.direct().submit_after(&mut Hazards::new(), &shaded, work)?;
+        let ticket = Submitter::direct(&shadow).submit_after(&mut Hazards::new(), &shaded, work)?;
         drop(shaded);
         // The work reads before it writes, whatever the order of its uses.
         for reads in [true, false] {
@@ -185,7 +185,7 @@ impl Capture {
         self.submit(stream, uses, |feed| unsafe { feed.driver.graphs().call(feed.stream(), call) })
     }
 
-    /// Records what [`Submitter::follow`](crate::stream::Submitter::follow) would queue.
+    /// Records what [`Submitter::follow`] would queue.
     pub fn follow(&mut self, stream: &Stream, point: &Point) -> Result<()> {
         let shadow = self.shadow(stream)?;
         if !point.timeline.is_shadow {
@@ -195,7 +195,7 @@ impl Capture {
         if !self.streams.values().any(|own| own.timeline().id == point.timeline.id) {
             refuse!(NotCapturable, "the event was recorded in another capture");
         }
-        shadow.direct().follow(point)
+        Submitter::direct(&shadow).follow(point)
     }
 
     /// Refuses an access by the host that would have to wait for recorded work.
@@ -258,7 +258,8 @@ impl Capture {
 
     /// Ends the driver's capture, whatever has gone wrong.
     fn end(&mut self) -> Result<RawGraph> {
-        let join = |shadow: &Stream| self.origin.direct().follow(&shadow.timeline().tail());
+        let join =
+            |shadow: &Stream| Submitter::direct(&self.origin).follow(&shadow.timeline().tail());
         let joined = self.streams.values().map(join).fold(Ok(()), Result::and);
         let (device, origin) = (self.origin.device_state(), self.origin.timeline().raw);
         // SAFETY: the capture began on this stream.
@@ -272,7 +273,7 @@ impl Capture {
 }
 
 /// Owns a thread's capture. Dropping it discards the capture.
-pub(super) struct Session(());
+pub(in crate::stream) struct Session(());
 
 impl Session {
     pub fn begin(stream: &Stream) -> Result<Self> {
@@ -307,7 +308,7 @@ impl Session {
         with_current(|capture| {
             if let Some(capture) = capture.filter(|_| device.graphs().has_branches()) {
                 let mut capture = capture.borrow_mut();
-                capture.origin.direct().submit(&[], |_| Ok(()))?;
+                Submitter::direct(&capture.origin).submit(&[], |_| Ok(()))?;
                 capture.root = Some(capture.origin.timeline().mark_tail()?);
             }
             Ok(session)

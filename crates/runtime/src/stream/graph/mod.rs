@@ -12,7 +12,7 @@ use offhand_core::layout::Region;
 use offhand_core::refuse;
 use smallvec::SmallVec;
 
-use super::Stream;
+use super::Submitter;
 use crate::memory::{Arena, SharedStorage, Storage, Use};
 use crate::order::{Hazard, Mode, Point};
 use crate::process::fork;
@@ -20,8 +20,8 @@ use crate::{Device, Result};
 use capture::Recording;
 use touched::Touched;
 
-/// Recorded work, from [`Stream::capture`]. It keeps alive every buffer and kernel that it uses.
-/// Clones name the same graph, and dropping the last does not wait.
+/// Recorded work, from [`Stream::capture`](crate::Stream::capture). It keeps alive every buffer and
+/// kernel that it uses. Clones name the same graph, and dropping the last does not wait.
 ///
 /// ```
 /// # let stream = offhand_host::devices()[0].stream()?;
@@ -96,51 +96,21 @@ impl fmt::Debug for Graph {
     }
 }
 
-impl Stream {
-    /// Runs `record`, and returns the work that it queued as a graph, without running that work.
-    ///
-    /// Everything that this thread queues meanwhile is recorded, on this stream or any other of its
-    /// device: allocations, copies, fills, launches, native tasks, events and waits. A call that
-    /// cannot be recorded, such as one that waits for a stream, is refused and changes nothing. So
-    /// is another thread's work on a stream that the capture has used.
-    ///
-    /// A slice of up to 1 MiB is copied into the graph, and a buffer is read again at each replay.
-    /// A buffer made in the capture holds what the last replay left in it, and the memory of one
-    /// that is dropped in the capture goes to later ones.
-    #[doc(alias = "cuStreamBeginCapture", alias = "hipStreamBeginCapture")]
-    pub fn capture(&self, record: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
-        let session = self.operation("capture", |_| capture::Session::begin(self))?;
-        record(self)?;
-        self.device_state().operation("capture", || session.finish())
-    }
-
-    /// Queues a graph's work. It is ordered against all other uses of the graph's buffers, and
-    /// after the graph's last replay.
-    ///
+impl Submitter<'_> {
     /// # Safety
-    /// The contracts of the recorded launches and native tasks hold again. No slice from `read` or
-    /// `write`, and no lease, conflicts with the graph's work. No other thread is in a call that
-    /// conflicts with it.
-    #[doc(alias = "cuGraphLaunch", alias = "hipGraphLaunch")]
-    pub unsafe fn replay(&self, Graph(graph): &Graph) -> Result<()> {
-        self.operation("replay", |submitter| {
-            if graph.own.device != self.device_state() {
-                refuse!(InvalidArgument, "the graph was captured on {}", graph.own.device.id);
-            }
-            graph.awaited.iter().try_for_each(Point::check)?;
-            let awaited =
-                graph.awaited.iter().filter(|point| point.timeline.id != self.timeline().id);
-            let hazards = awaited.map(|point| Hazard { point: point.clone(), feeds: true });
-            let own =
-                Use { storage: &graph.own, region: Region::dense(OWN_BYTE), mode: Mode::Write };
-            let uses = graph.touched.iter().flat_map(Touched::uses).chain([own]);
-            let uses: SmallVec<[_; 16]> = uses.collect();
-            // SAFETY: the graph holds all that it uses, and the caller vouches for its work.
-            submitter
-                .submit_after(&mut hazards.collect(), &uses, |feed| unsafe {
-                    feed.replay(graph.raw)
-                })
-                .map(drop)
-        })
+    /// As for [`Stream::replay`](crate::Stream::replay).
+    pub(super) unsafe fn queue_replay(self, Graph(graph): &Graph) -> Result<()> {
+        if graph.own.device != self.device_state() {
+            refuse!(InvalidArgument, "the graph was captured on {}", graph.own.device.id);
+        }
+        graph.awaited.iter().try_for_each(Point::check)?;
+        let awaited = graph.awaited.iter().filter(|point| point.timeline.id != self.timeline().id);
+        let hazards = awaited.map(|point| Hazard { point: point.clone(), feeds: true });
+        let own = Use { storage: &graph.own, region: Region::dense(OWN_BYTE), mode: Mode::Write };
+        let uses = graph.touched.iter().flat_map(Touched::uses).chain([own]);
+        let uses: SmallVec<[_; 16]> = uses.collect();
+        // SAFETY: the graph holds all that it uses, and the caller vouches for its work.
+        self.submit_after(&mut hazards.collect(), &uses, |feed| unsafe { feed.replay(graph.raw) })
+            .map(drop)
     }
 }
