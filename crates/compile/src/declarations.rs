@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::dialect::contents::Contents;
+use crate::dialect::contents::SourceItems;
 use crate::syntax::{Item, Kind, Tokens};
 
 const SPACES: [&str; 3] = ["__device__", "__constant__", "__managed__"];
@@ -66,7 +66,7 @@ pub struct Declarations {
 }
 
 impl Declarations {
-    pub(crate) fn new(contents: &Contents<'_>) -> Self {
+    pub(crate) fn new(contents: &SourceItems<'_>) -> Self {
         let mut found = Self::default();
         let mut definitions = BTreeMap::<_, Vec<_>>::new();
         let has_mutable = contents.items.iter().any(|item| item.mentions.all.contains("mutable"));
@@ -168,7 +168,7 @@ fn statics(item: &Item<'_>, body: usize, function: &str) -> Vec<(String, usize)>
 
 /// The static variables that an item surely has, and that kernels may write. A compiler leaves
 /// one out of an image whose kernels only read it, or only write it.
-pub(crate) fn written_statics<'a>(contents: &Contents<'a>, item: &Item<'a>) -> Vec<String> {
+pub(crate) fn written_statics<'a>(contents: &SourceItems<'a>, item: &Item<'a>) -> Vec<String> {
     let (Some(body), Some(name_at)) = (item.body, item.name_at) else { return Vec::new() };
     // Each instance of a template has its own.
     if item.has("template")
@@ -205,7 +205,7 @@ pub(crate) fn is_device_variable(item: &Item<'_>) -> bool {
 }
 
 /// Whether it is `__constant__` under every definition of the macros in it.
-fn is_constant(contents: &Contents<'_>, item: &Item<'_>) -> bool {
+fn is_constant(contents: &SourceItems<'_>, item: &Item<'_>) -> bool {
     let words = || item.tokens.outer(item.range.clone()).map(|at| item.tokens.at(at));
     words().any(|word| word == "__constant__")
         || words().any(|word| {
@@ -216,7 +216,7 @@ fn is_constant(contents: &Contents<'_>, item: &Item<'_>) -> bool {
 }
 
 /// Whether all that the declaration at `start` declares is surely `const`.
-pub(crate) fn is_const<'a>(contents: &Contents<'a>, item: &Item<'a>, start: usize) -> bool {
+pub(crate) fn is_const<'a>(contents: &SourceItems<'a>, item: &Item<'a>, start: usize) -> bool {
     let tokens = item.tokens;
     let (mut is_const, mut in_value, mut at) = (false, false, start);
     while at < item.range.end && tokens.at(at) != ";" {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use offhand_core::{BackendKind, CodeOptions, Error, ErrorKind, Standard, refuse};
 
 use crate::declarations::Declarations;
-use crate::dialect::contents::{Contents, Expansions};
+use crate::dialect::contents::{Expansions, SourceItems};
 use crate::dialect::files::Files;
 use crate::encoding::decode;
 use crate::{dialect, signature};
@@ -165,7 +165,7 @@ impl Source {
         }
         _ = writeln!(text, "#line 1\n{}", self.text.trim_start_matches('\u{feff}'));
         let files = Files::read(&text, self.folder.as_deref(), &self.folders);
-        let contents = Contents::new(&files);
+        let contents = SourceItems::new(&files);
         let expansions = contents.expansions();
         let declarations = Declarations::new(&contents.with(&expansions));
         Ok(Prepared {

@@ -54,7 +54,7 @@ unsafe fn choose(
     name: &str,
     driver: Option<Version>,
 ) -> Result<RuntimeCompiler> {
-    let target = Target::parse(name)?;
+    let target = NvrtcTarget::parse(name)?;
     let newest = driver.map_or(NEWEST_MAJOR, |driver| driver.major);
     // One that is too new comes last, so that the error can say what is wrong with it.
     let majors: Vec<_> = (OLDEST_MAJOR..=newest).rev().chain([newest + 1]).collect();
@@ -97,14 +97,14 @@ unsafe fn choose(
     )
 }
 
-struct Target<'a> {
+struct NvrtcTarget<'a> {
     name: &'a str,
     /// 90 for `sm_90a`.
     number: c_int,
     is_ptx: bool,
 }
 
-impl<'a> Target<'a> {
+impl<'a> NvrtcTarget<'a> {
     fn parse(name: &'a str) -> Result<Self> {
         let (kind, digits) = name.split_once('_').unwrap_or_default();
         match (kind, digits.strip_suffix(['a', 'f']).unwrap_or(digits).parse()) {
@@ -125,7 +125,7 @@ enum Fit {
 /// The library is NVRTC.
 unsafe fn bind(
     library: Library,
-    target: &Target<'_>,
+    target: &NvrtcTarget<'_>,
     driver: Option<Version>,
 ) -> Result<(RuntimeCompiler, Fit), String> {
     // SAFETY: the caller's promise.
@@ -163,13 +163,13 @@ fn spell(options: &CodeOptions) -> Vec<String> {
 
 /// The target that has all of a GPU's instructions. From Hopper on, some need the suffix.
 pub(crate) fn with_every_feature(architecture: &str) -> String {
-    let has_own = Target::parse(architecture).is_ok_and(|target| target.number >= 90);
+    let has_own = NvrtcTarget::parse(architecture).is_ok_and(|target| target.number >= 90);
     format!("{architecture}{}", if has_own { "a" } else { "" })
 }
 
 /// A driver loads cubins of its own major version or older, and PTX no newer than itself.
 fn aim(
-    target: &Target<'_>,
+    target: &NvrtcTarget<'_>,
     nvrtc: Version,
     known: &[c_int],
     driver: Option<Version>,
@@ -200,11 +200,11 @@ fn architectures(library: Library) -> Option<Vec<c_int>> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Fit, Target, Version};
+    use super::{Fit, NvrtcTarget, Version};
 
     fn aim(name: &str, nvrtc: (i32, i32), driver: (i32, i32)) -> Result<(String, Fit), String> {
         let [nvrtc, driver] = [nvrtc, driver].map(|(major, minor)| Version { major, minor });
-        super::aim(&Target::parse(name).unwrap(), nvrtc, &[75, 80, 90], Some(driver))
+        super::aim(&NvrtcTarget::parse(name).unwrap(), nvrtc, &[75, 80, 90], Some(driver))
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
-use super::{Object, table};
+use super::{AnyObject, table};
 
 /// A thread that announces more handles than this holds all of them.
 const CAPACITY: usize = 62;
@@ -132,7 +132,7 @@ fn is_held(handle: usize) -> bool {
 /// # Safety
 /// The caller has revoked the handle.
 #[inline]
-pub(super) unsafe fn reclaim(handle: usize) -> Option<Object> {
+pub(super) unsafe fn reclaim(handle: usize) -> Option<AnyObject> {
     if is_held(handle) {
         RETIRED.lock().push(handle);
         sweep();

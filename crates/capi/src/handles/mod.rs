@@ -27,9 +27,9 @@ pub(crate) trait Handle: Copy {
 
     fn new(bits: usize) -> Self;
     fn bits(self) -> usize;
-    fn wrap(object: Self::Object) -> Object;
-    fn peek(object: &Object) -> Option<&Self::Object>;
-    fn unwrap(object: Object) -> Option<Self::Object>;
+    fn wrap(object: Self::Object) -> AnyObject;
+    fn peek(object: &AnyObject) -> Option<&Self::Object>;
+    fn unwrap(object: AnyObject) -> Option<Self::Object>;
 }
 
 macro_rules! kinds {
@@ -38,7 +38,7 @@ macro_rules! kinds {
         pub(crate) enum Kind { $($kind),* }
 
         #[allow(clippy::large_enum_variant, reason = "a box would slow every allocation")]
-        pub(crate) enum Object { $($kind($object)),* }
+        pub(crate) enum AnyObject { $($kind($object)),* }
 
         const NAMES: &[&str] = &[$($name),*];
 
@@ -54,16 +54,16 @@ macro_rules! kinds {
                 self.addr()
             }
 
-            fn wrap(object: $object) -> Object {
-                Object::$kind(object)
+            fn wrap(object: $object) -> AnyObject {
+                AnyObject::$kind(object)
             }
 
-            fn peek(object: &Object) -> Option<&$object> {
-                if let Object::$kind(object) = object { Some(object) } else { None }
+            fn peek(object: &AnyObject) -> Option<&$object> {
+                if let AnyObject::$kind(object) = object { Some(object) } else { None }
             }
 
-            fn unwrap(object: Object) -> Option<$object> {
-                if let Object::$kind(object) = object { Some(object) } else { None }
+            fn unwrap(object: AnyObject) -> Option<$object> {
+                if let AnyObject::$kind(object) = object { Some(object) } else { None }
             }
         })*
     };

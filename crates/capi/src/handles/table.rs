@@ -7,7 +7,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::Object;
+use super::AnyObject;
 
 const INDEX_BITS: u32 = 28;
 const KIND_SHIFT: u32 = 60;
@@ -25,11 +25,11 @@ struct Slot {
     /// 0 while no handle to it is valid.
     handle: AtomicUsize,
     next_free: AtomicUsize,
-    object: UnsafeCell<Option<Object>>,
+    object: UnsafeCell<Option<AnyObject>>,
 }
 
 // SAFETY: `object` is written only while no handle to it is valid or announced.
-unsafe impl Sync for Slot where Object: Send + Sync {}
+unsafe impl Sync for Slot where AnyObject: Send + Sync {}
 
 /// Past the last kind for a number that has none.
 #[inline]
@@ -43,7 +43,7 @@ pub fn was_issued(handle: usize) -> bool {
 }
 
 #[inline]
-pub fn insert(kind: usize, object: Object) -> usize {
+pub fn insert(kind: usize, object: AnyObject) -> usize {
     let pop = |name: usize| (name != 0).then(|| SLOTS[name & INDEX_MASK].next_free.load(Relaxed));
     let name = FREE.fetch_update(Acquire, Acquire, pop).unwrap_or_else(|_| {
         let index = SLOTS.push(Slot::default());
@@ -60,7 +60,7 @@ pub fn insert(kind: usize, object: Object) -> usize {
 /// # Safety
 /// The calling thread has announced the handle, and does so for `'a`.
 #[inline(always)]
-pub unsafe fn get<'a>(handle: usize) -> Option<&'a Object> {
+pub unsafe fn get<'a>(handle: usize) -> Option<&'a AnyObject> {
     let slot = SLOTS.get(handle & INDEX_MASK)?;
     if handle == 0 || slot.handle.load(SeqCst) != handle {
         return None;
@@ -81,7 +81,7 @@ pub fn revoke(handle: usize) -> bool {
 /// # Safety
 /// It is called once, after the handle was revoked and then found not to be announced.
 #[inline]
-pub unsafe fn remove(handle: usize) -> Option<Object> {
+pub unsafe fn remove(handle: usize) -> Option<AnyObject> {
     let slot = &SLOTS[handle & INDEX_MASK];
     // SAFETY: the caller's promise.
     let object = unsafe { &mut *slot.object.get() }.take();

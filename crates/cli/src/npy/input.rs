@@ -18,18 +18,18 @@ pub struct Input {
     is_fortran: bool,
     /// The size of the numbers whose bytes must be reversed.
     swapped_bytes: Option<usize>,
-    file: Contents,
+    file: FileBytes,
     elements: Range<usize>,
 }
 
-enum Contents {
+enum FileBytes {
     /// Private, so that a write to it does not reach the file.
     Mapped(Guarded),
     /// What came down a pipe.
     Read(Vec<u8>),
 }
 
-impl Contents {
+impl FileBytes {
     fn of(path: &Path) -> io::Result<Self> {
         let mut file = File::open(path)?;
         if file.metadata()?.is_file() {
@@ -59,7 +59,7 @@ impl Input {
     }
 
     fn parse(path: &Path) -> Result<Self> {
-        let file = Contents::of(path)?;
+        let file = FileBytes::of(path)?;
         let rest = file.bytes();
         ensure!(!rest.is_empty(), "it is empty");
         ensure!(!rest.starts_with(b"PK"), "it is a .npz archive; save the array with numpy.save");
@@ -85,7 +85,7 @@ impl Input {
 
     /// Maps the pages in one call, which is faster than a fault for each few.
     pub fn prefault(&self) {
-        if let Contents::Mapped(mapping) = &self.file {
+        if let FileBytes::Mapped(mapping) = &self.file {
             mapping.prefault();
         }
     }
@@ -95,7 +95,7 @@ impl Input {
         let suits =
             self.native().is_some_and(|it| it.as_ptr().addr().is_multiple_of(alignment_bytes));
         match self.file {
-            Contents::Mapped(mut pages) if suits => {
+            FileBytes::Mapped(mut pages) if suits => {
                 pages.narrow(self.elements);
                 Ok(pages)
             }

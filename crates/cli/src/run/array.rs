@@ -17,10 +17,10 @@ const MAPPED_BYTES: usize = 256 << 10;
 /// An array that a kernel can use.
 pub struct Array {
     pub layout: Layout,
-    memory: Memory,
+    memory: ArrayMemory,
 }
 
-enum Memory {
+enum ArrayMemory {
     Owned(Buffer<u8>),
     /// The CPU works on pages that files are mapped to and written from.
     Guarded(Registered<u8, Guarded>, Fence),
@@ -38,7 +38,7 @@ impl Array {
     fn guarded(stream: &Stream, layout: Layout, pages: Guarded) -> Result<Self> {
         let fence = pages.fence();
         let registered = stream.device().register(pages).map_err(offhand::Error::from)?;
-        Ok(Self { layout, memory: Memory::Guarded(registered, fence) })
+        Ok(Self { layout, memory: ArrayMemory::Guarded(registered, fence) })
     }
 
     /// An array whose elements are all still to be written.
@@ -54,7 +54,7 @@ impl Array {
         }
         // SAFETY: both callers write all of it.
         let buffer = unsafe { stream.uninit_in(allocation(alignment_bytes), bytes) }?;
-        Ok(Self { layout, memory: Memory::Owned(buffer) })
+        Ok(Self { layout, memory: ArrayMemory::Owned(buffer) })
     }
 
     pub fn zeros(stream: &Stream, layout: Layout, alignment_bytes: usize) -> Result<Self> {
@@ -94,22 +94,22 @@ impl Array {
     /// `None` on a GPU.
     pub fn fence(&self) -> Option<&Fence> {
         match &self.memory {
-            Memory::Owned(_) => None,
-            Memory::Guarded(_, fence) => Some(fence),
+            ArrayMemory::Owned(_) => None,
+            ArrayMemory::Guarded(_, fence) => Some(fence),
         }
     }
 
     pub fn view_mut(&mut self) -> ViewMut<'_, u8> {
         match &mut self.memory {
-            Memory::Owned(buffer) => buffer.view_mut(),
-            Memory::Guarded(mapped, _) => mapped.view_mut(),
+            ArrayMemory::Owned(buffer) => buffer.view_mut(),
+            ArrayMemory::Guarded(mapped, _) => mapped.view_mut(),
         }
     }
 
     pub fn write_to(&self, stream: &Stream, file: &mut impl Write) -> Result<()> {
         let buffer = match &self.memory {
-            Memory::Owned(buffer) => buffer,
-            Memory::Guarded(mapped, _) => &**mapped,
+            ArrayMemory::Owned(buffer) => buffer,
+            ArrayMemory::Guarded(mapped, _) => &**mapped,
         };
         if buffer.kind().is_host_accessible() {
             return Ok(file.write_all(buffer.read()?)?);

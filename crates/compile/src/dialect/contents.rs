@@ -14,7 +14,7 @@ use crate::syntax::{Item, Kind, Tokens, split};
 /// A macro with more definitions than this is not expanded.
 const MOST_DEFINITIONS: usize = 4;
 
-pub struct Contents<'a> {
+pub struct SourceItems<'a> {
     pub files: &'a Files,
     pub macros: Macros<'a>,
     pub items: Vec<Item<'a>>,
@@ -28,7 +28,7 @@ pub struct Contents<'a> {
 /// The tokens that each use of a macro gives, by the index of its item.
 pub type Expansions = HashMap<usize, Tokens>;
 
-impl<'a> Contents<'a> {
+impl<'a> SourceItems<'a> {
     pub fn new(files: &'a Files) -> Self {
         let (macros, mut items, mut open_namespaces) = (files.macros(), Vec::new(), Words::new());
         let mut is_fragment = vec![false; files.list.len()];

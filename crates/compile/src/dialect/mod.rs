@@ -22,7 +22,7 @@ use offhand_core::{BackendKind, CompileRequest, Compiled, Compiler, Error, Error
 
 use crate::source::Prepared;
 use crate::{Source, cache, declarations, signature};
-use contents::Contents;
+use contents::SourceItems;
 use library::Library;
 use offhand_core::Result;
 pub use rewrite::as_written;
@@ -54,7 +54,7 @@ pub fn written_statics(source: &Prepared, kernels: &[String]) -> Vec<String> {
     if !source.declarations.has_variables {
         return Vec::new();
     }
-    let contents = Contents::new(&source.files).with(&source.expansions);
+    let contents = SourceItems::new(&source.files).with(&source.expansions);
     let items = contents.items.iter().zip(Selection::new(&contents, kernels).is_kept);
     let kept = items.filter(|(_, is_kept)| *is_kept);
     kept.flat_map(|(item, _)| declarations::written_statics(&contents, item)).collect()
@@ -67,7 +67,7 @@ fn run(
     wanted: &[String],
     name_expressions: &[String],
 ) -> Result<Compiled> {
-    let contents = Contents::new(&source.files).with(&source.expansions);
+    let contents = SourceItems::new(&source.files).with(&source.expansions);
     let (selection, included) = (Selection::new(&contents, wanted), &source.files.built_in);
     let unit = Rewritten::new(source, &contents, &selection);
     let options = [&unit.options[..], &compiler.spell(&source.code)].concat();
@@ -183,7 +183,7 @@ struct Rewritten {
 }
 
 impl Rewritten {
-    fn new(source: &Prepared, contents: &Contents<'_>, selection: &Selection<'_>) -> Self {
+    fn new(source: &Prepared, contents: &SourceItems<'_>, selection: &Selection<'_>) -> Self {
         let mut texts = rewrite::rewrite(contents, &selection.is_kept).into_iter();
         let mut options = source.options.clone();
         let chosen = options.extract_if(.., |option| option.starts_with("-D__CUDA_ARCH__=")).last();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::contents::Contents;
+use super::contents::SourceItems;
 use super::files::File;
 use crate::declarations::{is_const, is_device_variable};
 use crate::syntax::mentions::LASTING_PRAGMAS;
@@ -27,7 +27,7 @@ pub fn as_written(line: &str, mut column: u32) -> (String, u32) {
     (line.trim_end().to_owned(), column)
 }
 
-pub fn rewrite(contents: &Contents<'_>, is_kept: &[bool]) -> Vec<String> {
+pub fn rewrite(contents: &SourceItems<'_>, is_kept: &[bool]) -> Vec<String> {
     let files = &contents.files.list;
     let mut edits = vec![Edits::default(); files.len()];
     let mut is_dropped: Vec<_> = files.iter().map(|it| vec![false; it.code.len()]).collect();
@@ -47,7 +47,7 @@ pub fn rewrite(contents: &Contents<'_>, is_kept: &[bool]) -> Vec<String> {
 }
 
 /// nvcc computes one `const` real from another as it compiles. NVRTC needs the first to be `constexpr`.
-fn mark_constants(contents: &Contents<'_>, is_kept: &[bool], edits: &mut [Edits]) {
+fn mark_constants(contents: &SourceItems<'_>, is_kept: &[bool], edits: &mut [Edits]) {
     let kept = contents.items.iter().zip(is_kept).filter(|it| *it.1).map(|it| it.0);
     let is_plain = |item: &&Item<'_>| {
         let others = ["constexpr", "extern", "template", "volatile", "[", "{", "::"];
@@ -70,7 +70,7 @@ fn mark_constants(contents: &Contents<'_>, is_kept: &[bool], edits: &mut [Edits]
 }
 
 fn finish<'a>(
-    contents: &Contents<'a>,
+    contents: &SourceItems<'a>,
     file: &'a File,
     mut edits: Edits,
     is_dropped: &[bool],

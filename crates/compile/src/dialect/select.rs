@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::contents::Contents;
+use super::contents::SourceItems;
 use super::host_code::host_code;
 use super::library;
 use crate::syntax::mentions::{Mentions, PASTE, Words};
@@ -29,8 +29,8 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     /// With no name expressions, every kernel is wanted.
-    pub fn new(contents: &Contents<'a>, name_expressions: &'a [String]) -> Self {
-        let Contents { files, macros, items, .. } = contents;
+    pub fn new(contents: &SourceItems<'a>, name_expressions: &'a [String]) -> Self {
+        let SourceItems { files, macros, items, .. } = contents;
         let is_separator = |character: char| !character.is_alphanumeric() && character != '_';
         let wanted = name_expressions.iter().flat_map(|it| it.split(is_separator));
         let mut roots = Mentions::default();
@@ -91,13 +91,13 @@ impl<'a> Selection<'a> {
     }
 }
 
-fn declared<'a>(contents: &Contents<'a>, counts: impl Fn(&Item<'a>) -> bool) -> Words<'a> {
+fn declared<'a>(contents: &SourceItems<'a>, counts: impl Fn(&Item<'a>) -> bool) -> Words<'a> {
     let items = contents.all().filter(|item| item.class.is_none() && counts(item));
     items.flat_map(|item| &item.names).copied().collect()
 }
 
 struct Search<'a, 's> {
-    contents: &'s Contents<'a>,
+    contents: &'s SourceItems<'a>,
     /// The words of the name expressions.
     wanted: Words<'a>,
     declared: Words<'a>,
@@ -113,7 +113,7 @@ struct Search<'a, 's> {
 impl<'a> Search<'a, '_> {
     /// Follows names straight to their items, so the passes over all of them are few.
     fn run(&mut self, mut waiting: Vec<usize>) {
-        let Contents { items, parts, macros, .. } = self.contents;
+        let SourceItems { items, parts, macros, .. } = self.contents;
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for &index in &waiting {
             let all = parts.get(&index).into_iter().flatten().chain([&items[index]]);

@@ -11,7 +11,7 @@ use crate::syntax::{Kind, outline, split};
 fn unit(text: &str, kernel: &str) -> (String, String) {
     let names = Vec::from_iter((!kernel.is_empty()).then(|| format!("&{kernel}")));
     let source = Prepared::new(Source::new(text)).unwrap();
-    let contents = Contents::new(&source.files).with(&source.expansions);
+    let contents = SourceItems::new(&source.files).with(&source.expansions);
     let selection = Selection::new(&contents, &names);
     let mut library = Library::new(&selection, &source.files.built_in, None, Plan::default());
     (Rewritten::new(&source, &contents, &selection).source, library.headers.remove(0).1)

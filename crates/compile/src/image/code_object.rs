@@ -6,13 +6,13 @@ use offhand_core::{Result, refuse};
 use rmpv::Value;
 
 use super::elf::File;
-use super::{Entry, Holds, Slot, Target, invalid};
+use super::{Holds, ImageKernel, Slot, Target, invalid};
 
 const METADATA: u32 = 32;
 /// The decoder counts each level of nesting about twice.
 const DEEPEST: usize = 32;
 
-pub fn read(file: &File<'_>) -> Result<(Target, Vec<Entry>)> {
+pub fn read(file: &File<'_>) -> Result<(Target, Vec<ImageKernel>)> {
     if file.elf_header().e_type.get(LittleEndian) != elf::ET_DYN {
         refuse!(InvalidImage, "it is an AMD object that has not been linked");
     }
@@ -39,7 +39,7 @@ pub fn read(file: &File<'_>) -> Result<(Target, Vec<Entry>)> {
     }
 }
 
-fn entry(kernel: &Value) -> Option<Entry> {
+fn entry(kernel: &Value) -> Option<ImageKernel> {
     let mut slots = Vec::new();
     for argument in optional_list(&kernel[".args"])? {
         let holds = match argument[".value_kind"].as_str()? {
@@ -55,7 +55,7 @@ fn entry(kernel: &Value) -> Option<Entry> {
         [x, y, z] => Some([threads(x)?, threads(y)?, threads(z)?]).filter(|it| *it != [0; 3]),
         _ => None,
     };
-    Some(Entry { symbol: kernel[".name"].as_str()?.into(), slots, required_block })
+    Some(ImageKernel { symbol: kernel[".name"].as_str()?.into(), slots, required_block })
 }
 
 fn optional_list(value: &Value) -> Option<&[Value]> {

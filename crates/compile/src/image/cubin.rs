@@ -7,7 +7,7 @@ use offhand_core::{Result, refuse};
 
 use super::elf::File;
 use super::target::Reach;
-use super::{Entry, Fields, Holds, Slot, Target, invalid};
+use super::{Fields, Holds, ImageKernel, Slot, Target, invalid};
 
 /// In a symbol's `st_other`.
 const IS_KERNEL: u8 = 0x10;
@@ -21,7 +21,7 @@ const LARGE_PARAMETER: u64 = 0x45;
 /// In `.nv.compat`, where CUDA 13 marks `sm_90a` and its like.
 const IS_ARCHITECTURE_SPECIFIC: u64 = 9;
 
-pub fn read(file: &File<'_>) -> Result<(Target, Vec<Entry>)> {
+pub fn read(file: &File<'_>) -> Result<(Target, Vec<ImageKernel>)> {
     let sections: HashMap<&str, &[u8]> = (file.sections())
         .filter_map(|section| Some((section.name().ok()?, section.data().ok()?)))
         .collect();
@@ -49,7 +49,7 @@ pub fn read(file: &File<'_>) -> Result<(Target, Vec<Entry>)> {
     Ok((Target::Nvidia { number, reach, is_ptx: false }, kernels.collect::<Result<_>>()?))
 }
 
-fn entry(symbol: &str, info: &[u8]) -> Result<Entry> {
+fn entry(symbol: &str, info: &[u8]) -> Result<ImageKernel> {
     let (mut parameters, mut space_bytes, mut required_block) = (Vec::new(), 0, None);
     for (id, mut value) in attributes(info)? {
         match id {
@@ -76,7 +76,7 @@ fn entry(symbol: &str, info: &[u8]) -> Result<Entry> {
         refuse!(InvalidImage, "the parameters of {symbol} do not fill their {space_bytes} bytes");
     }
     let slot = |&(_, _, bytes)| Slot { bytes: bytes as usize, holds: Holds::Anything };
-    Ok(Entry {
+    Ok(ImageKernel {
         symbol: symbol.into(),
         slots: parameters.iter().map(slot).collect(),
         required_block,

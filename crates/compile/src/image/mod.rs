@@ -28,7 +28,7 @@ pub struct Code {
     /// What the driver is given.
     pub bytes: Vec<u8>,
     /// Its kernels.
-    pub kernels: Vec<Entry>,
+    pub kernels: Vec<ImageKernel>,
     /// Its variables.
     pub variables: Vec<Global>,
     /// The symbols of the kernels that are known to need a cooperative launch.
@@ -60,7 +60,7 @@ impl Global {
 
 /// A kernel, as an image describes it.
 #[derive(Debug, PartialEq)]
-pub struct Entry {
+pub struct ImageKernel {
     /// Its name in the image.
     pub symbol: String,
     /// Its parameters.
@@ -69,7 +69,7 @@ pub struct Entry {
     pub required_block: Option<[u32; 3]>,
 }
 
-impl Entry {
+impl ImageKernel {
     fn check(&self) -> Result<()> {
         let Self { symbol, slots, required_block } = self;
         let bytes = slots.iter().fold(0, |bytes, slot| slot.bytes.saturating_add(bytes));
@@ -133,7 +133,7 @@ pub fn read(image: &[u8]) -> Result<Vec<Code>> {
         );
     };
     let check = |codes: Vec<Code>| {
-        codes.iter().flat_map(|code| &code.kernels).try_for_each(Entry::check).map(|()| codes)
+        codes.iter().flat_map(|code| &code.kernels).try_for_each(ImageKernel::check).map(|()| codes)
     };
     match codes.and_then(check) {
         Ok(codes) if codes.is_empty() => {

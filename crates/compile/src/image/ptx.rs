@@ -3,7 +3,7 @@
 use offhand_core::{Result, refuse};
 use offhand_warp::ptx::{self, Class, Function, Module, Space, Variable};
 
-use super::{Code, Entry, Global, Holds, Slot, Target, grid};
+use super::{Code, Global, Holds, ImageKernel, Slot, Target, grid};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -53,12 +53,12 @@ fn globals(module: &Module) -> Vec<Global> {
     defined.filter_map(global).collect()
 }
 
-fn entry(kernel: &Function) -> Result<Entry> {
+fn entry(kernel: &Function) -> Result<ImageKernel> {
     let Function { name, parameters, required_block, .. } = kernel;
     let Some(slots) = parameters.iter().map(slot).collect() else {
         refuse!(InvalidImage, "the declaration of {name} has a parameter that cannot be passed");
     };
-    Ok(Entry { symbol: name.clone(), slots, required_block: *required_block })
+    Ok(ImageKernel { symbol: name.clone(), slots, required_block: *required_block })
 }
 
 fn slot(parameter: &Variable) -> Option<Slot> {

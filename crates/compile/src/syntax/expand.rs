@@ -25,11 +25,11 @@ pub fn expand<'a>(
     meaning: impl FnMut(&str) -> Meaning<'a>,
 ) -> Option<String> {
     let mut expander = Expander { meaning, active: Vec::new(), bytes_left: MOST_BYTES };
-    Some(spell(&expander.run(range.map(|at| Piece::of(tokens, at)).collect(), 0)?))
+    Some(spell(&expander.run(range.map(|at| Lexeme::of(tokens, at)).collect(), 0)?))
 }
 
 #[derive(Clone, Default)]
-struct Piece {
+struct Lexeme {
     text: String,
     is_spaced: bool,
     /// It was met inside its own expansion, and so is never expanded.
@@ -37,13 +37,13 @@ struct Piece {
     is_unknown: bool,
 }
 
-impl Piece {
+impl Lexeme {
     fn of(tokens: &Tokens, at: usize) -> Self {
         Self { text: tokens.at(at).into(), is_spaced: tokens.is_spaced(at), ..Self::default() }
     }
 }
 
-fn spell(pieces: &[Piece]) -> String {
+fn spell(pieces: &[Lexeme]) -> String {
     let mut text = String::new();
     for piece in pieces {
         let is_letter = |it: char| it.is_alphanumeric() || it == '_';
@@ -64,7 +64,7 @@ struct Expander<F> {
 }
 
 impl<'a, F: FnMut(&str) -> Meaning<'a>> Expander<F> {
-    fn run(&mut self, input: Vec<Piece>, depth: usize) -> Option<Vec<Piece>> {
+    fn run(&mut self, input: Vec<Lexeme>, depth: usize) -> Option<Vec<Lexeme>> {
         // The next is last. `None` ends the expansion of the last active macro.
         let mut input = Vec::from_iter(input.into_iter().rev().map(Some));
         let mut output = Vec::new();
@@ -90,7 +90,7 @@ impl<'a, F: FnMut(&str) -> Meaning<'a>> Expander<F> {
         Some(output)
     }
 
-    fn take(&mut self, input: &mut Vec<Option<Piece>>) -> Option<Piece> {
+    fn take(&mut self, input: &mut Vec<Option<Lexeme>>) -> Option<Lexeme> {
         loop {
             match input.pop()? {
                 Some(piece) => return Some(piece),
@@ -103,8 +103,8 @@ impl<'a, F: FnMut(&str) -> Meaning<'a>> Expander<F> {
     fn arguments(
         &mut self,
         define: &Tokens,
-        input: &mut Vec<Option<Piece>>,
-    ) -> Option<Vec<Vec<Piece>>> {
+        input: &mut Vec<Option<Lexeme>>,
+    ) -> Option<Vec<Vec<Lexeme>>> {
         if !has_parameters(define) {
             return Some(Vec::new());
         }
@@ -134,20 +134,20 @@ impl<'a, F: FnMut(&str) -> Meaning<'a>> Expander<F> {
     fn substitute(
         &mut self,
         define: &Tokens,
-        arguments: &[Vec<Piece>],
+        arguments: &[Vec<Lexeme>],
         depth: usize,
-    ) -> Option<Vec<Piece>> {
-        let (names, mut output) = (parameters(define), Vec::<Piece>::new());
+    ) -> Option<Vec<Lexeme>> {
+        let (names, mut output) = (parameters(define), Vec::<Lexeme>::new());
         let mut left_is_empty = false;
         for at in body(define).filter(|&at| define.at(at) != PASTE) {
             let (text, before) = (define.at(at), define.before(at));
             let mut pieces = match names.iter().position(|name| *name == text) {
                 _ if text == "__VA_OPT__" || depth == DEEPEST => return None,
                 None if text == "#" && has_parameters(define) => continue,
-                None => vec![Piece::of(define, at)],
+                None => vec![Lexeme::of(define, at)],
                 Some(index) if before == "#" => {
                     let text = format!("{:?}", spell(&arguments[index]));
-                    vec![Piece { text, ..Piece::default() }]
+                    vec![Lexeme { text, ..Lexeme::default() }]
                 }
                 Some(index) if before == PASTE || define.at(at + 1) == PASTE => {
                     arguments[index].clone()

@@ -13,9 +13,9 @@ use crate::{Device, Result, Stream};
 
 /// An `omp_interop_t` that is alive.
 #[derive(Clone, Copy)]
-struct Object(*mut c_void);
+struct OmpInterop(*mut c_void);
 
-impl Object {
+impl OmpInterop {
     /// Calls a getter that returns a `T`. `None` if the object has no such value.
     unsafe fn get<T>(self, getter: &str, property: Property) -> Result<Option<T>> {
         type Getter<T> = unsafe extern "C" fn(*mut c_void, c_int, *mut c_int) -> T;
@@ -100,7 +100,7 @@ impl Object {
 /// # Safety
 /// As for [`Stream::from_openmp`].
 pub(super) unsafe fn stream_of(interop: *mut c_void) -> Result<Stream> {
-    let object = Object(interop);
+    let object = OmpInterop(interop);
     // SAFETY: the handles are the object's, which the caller keeps alive.
     unsafe {
         let (runtime, backend) = object.runtime()?;

@@ -30,10 +30,10 @@ use crate::{Device, Result, VendorHeaders};
 pub struct Module {
     device: &'static DeviceState,
     label: Arc<str>,
-    contents: Arc<Contents>,
+    contents: Arc<ModuleBody>,
 }
 
-pub(super) enum Contents {
+pub(super) enum ModuleBody {
     /// Locked while compiling, so that nothing is compiled twice.
     Source(Box<Mutex<Program>>),
     Image(Loaded),
@@ -54,17 +54,17 @@ impl Device {
             let source = Prepared::new(source.into())?;
             let label = source.file_name.clone();
             let program = Program::new(self.0, source);
-            Ok(Module::new(self.0, &label, Contents::Source(Box::new(program.into()))))
+            Ok(Module::new(self.0, &label, ModuleBody::Source(Box::new(program.into()))))
         })
     }
 }
 
 impl Module {
-    pub(super) fn new(device: &'static DeviceState, label: &str, contents: Contents) -> Self {
+    pub(super) fn new(device: &'static DeviceState, label: &str, contents: ModuleBody) -> Self {
         Self { device, label: label.into(), contents: Arc::new(contents) }
     }
 
-    pub(super) fn contents(&self) -> &Contents {
+    pub(super) fn contents(&self) -> &ModuleBody {
         &self.contents
     }
 
@@ -86,13 +86,13 @@ impl Module {
     pub fn kernels(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Vec<Kernel>> {
         let names: Vec<_> = names.into_iter().map(|name| name.as_ref().trim().to_owned()).collect();
         match &*self.contents {
-            Contents::Source(program) => {
+            ModuleBody::Source(program) => {
                 self.device.operation("compile", || program.lock().kernels(&names))
             }
-            Contents::Image(image) => self
+            ModuleBody::Image(image) => self
                 .device
                 .operation("kernel", || names.iter().map(|name| image.kernel(name)).collect()),
-            Contents::Adopted(unit) => self.device.operation("kernel", || {
+            ModuleBody::Adopted(unit) => self.device.operation("kernel", || {
                 names.iter().map(|symbol| unit.foreign_kernel(symbol, None)).collect()
             }),
         }
@@ -110,9 +110,9 @@ impl Module {
 
     pub(crate) fn find_variable(&self, name: &str) -> Result<VariableSite> {
         match &*self.contents {
-            Contents::Source(program) => program.lock().variable(name),
-            Contents::Image(image) => image.variable(name),
-            Contents::Adopted(unit) => VariableSite::find(unit, name, Mode::Update, None),
+            ModuleBody::Source(program) => program.lock().variable(name),
+            ModuleBody::Image(image) => image.variable(name),
+            ModuleBody::Adopted(unit) => VariableSite::find(unit, name, Mode::Update, None),
         }
     }
 }

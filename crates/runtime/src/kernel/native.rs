@@ -4,7 +4,7 @@
 use offhand_core::driver::RawModule;
 use offhand_core::refuse;
 
-use super::module::Contents;
+use super::module::ModuleBody;
 use super::unit::Unit;
 use super::{Kernel, Module, Parameter};
 use crate::handle::{BorrowedHandle, Handle};
@@ -71,7 +71,7 @@ impl Device {
                 refuse!(InvalidArgument, "the module is null");
             }
             let unit = Unit::over(device, raw, ownership);
-            Ok(Module::new(device, &format!("{:#x}", raw.0), Contents::Adopted(unit)))
+            Ok(Module::new(device, &format!("{:#x}", raw.0), ModuleBody::Adopted(unit)))
         })
     }
 }
@@ -81,9 +81,9 @@ impl Module {
     /// this is refused in favour of [`Kernel::native_module`].
     pub fn native(&self) -> Result<BorrowedHandle<'_, Self>> {
         let unit = match self.contents() {
-            Contents::Image(image) => &image.unit,
-            Contents::Adopted(unit) => unit,
-            Contents::Source(_) => refuse!(
+            ModuleBody::Image(image) => &image.unit,
+            ModuleBody::Adopted(unit) => unit,
+            ModuleBody::Source(_) => refuse!(
                 Unsupported,
                 "native: {self:?} is compiled piece by piece; ask a kernel for its native_module"
             ),
@@ -98,7 +98,7 @@ impl Module {
     /// The sizes are the kernel's. The driver reads as much as the kernel has, whatever is stated.
     pub unsafe fn kernel_with_sizes(&self, symbol: &str, sizes: &[usize]) -> Result<Kernel> {
         self.device().0.operation("kernel_with_sizes", || match self.contents() {
-            Contents::Adopted(unit) => unit.foreign_kernel(symbol, Some(sizes)),
+            ModuleBody::Adopted(unit) => unit.foreign_kernel(symbol, Some(sizes)),
             _ => refuse!(InvalidArgument, "{self:?} describes its own kernels; use kernel"),
         })
     }

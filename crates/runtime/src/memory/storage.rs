@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use triomphe::{Arc, ArcBorrow, UniqueArc};
 
 use super::lasting;
-use super::table::{Claim, Entry};
+use super::table::{Claim, TableEntry};
 use crate::Result;
 use crate::device::DeviceState;
 use crate::order::{Mode, Pending, Point, Timeline, Tracker};
@@ -88,7 +88,7 @@ pub(crate) struct Storage {
     /// The id of the stream that allocated it, or 0.
     pub(super) origin: u64,
     /// Dropped before `backing`, whose claim it lies in.
-    pub(super) entry: Option<Entry>,
+    pub(super) entry: Option<TableEntry>,
     /// `None` for an empty buffer, and for memory whose lifetime is not our business.
     pub backing: Option<Arc<Backing>>,
     pub tracker: Mutex<Tracker>,
@@ -137,7 +137,7 @@ impl Storage {
         }
         let claim = tenure.as_ref().and_then(|tenure| tenure.claim.as_ref());
         let range = block.address..block.address + block.bytes;
-        let entry = claim.map(|claim| Entry::new(claim, range.clone()));
+        let entry = claim.map(|claim| TableEntry::new(claim, range.clone()));
         let origin = claim.map_or(Origin::Foreign, |claim| claim.origin);
         reaper::brake();
         let owner = Owner::Other(Mutex::new(Lodging { range, origin, tenure, lasts: false }));
@@ -202,7 +202,7 @@ impl Storage {
 
     /// The devices that it has been mapped to, as a bit for each ordinal. `None` if it is not listed.
     pub fn peers(&self) -> Option<&AtomicU64> {
-        self.entry.as_ref().map(Entry::peers)
+        self.entry.as_ref().map(TableEntry::peers)
     }
 
     /// An address in this storage as kernels see it.

@@ -44,10 +44,10 @@ impl EventPool {
 /// A driver's event that goes back to the pool when dropped, with no driver call.
 pub(crate) struct PooledEvent {
     pub raw: RawEvent,
-    home: Home,
+    owner: EventOwner,
 }
 
-enum Home {
+enum EventOwner {
     Pool(&'static Mutex<Vec<RawEvent>>),
     /// It is another library's, and never enters the pool.
     Adopted(&'static DeviceState, Box<Mutex<Ownership>>),
@@ -55,7 +55,7 @@ enum Home {
 
 impl PooledEvent {
     pub fn adopted(device: &'static DeviceState, raw: RawEvent, ownership: Ownership) -> Self {
-        Self { raw, home: Home::Adopted(device, Box::new(Mutex::new(ownership))) }
+        Self { raw, owner: EventOwner::Adopted(device, Box::new(Mutex::new(ownership))) }
     }
 
     pub fn take(
@@ -63,22 +63,22 @@ impl PooledEvent {
         driver: &dyn Driver,
         purpose: Purpose,
     ) -> Result<Self> {
-        let (home, timed) =
+        let (pool, timed) =
             (&device.part::<EventPool>().0[purpose as usize], purpose == Purpose::Time);
-        let spare = home.lock().pop();
+        let spare = pool.lock().pop();
         // SAFETY: the caller has made the device current.
         let raw = spare.map_or_else(|| unsafe { driver.create_event(timed) }, Ok)?;
-        Ok(Self { raw, home: Home::Pool(home) })
+        Ok(Self { raw, owner: EventOwner::Pool(pool) })
     }
 }
 
 impl Drop for PooledEvent {
     fn drop(&mut self) {
         let raw = self.raw;
-        match &mut self.home {
+        match &mut self.owner {
             _ if fork::in_child() => {}
-            Home::Pool(home) => home.lock().push(raw),
-            &mut Home::Adopted(device, ref mut ownership) => {
+            EventOwner::Pool(pool) => pool.lock().push(raw),
+            &mut EventOwner::Adopted(device, ref mut ownership) => {
                 let ownership = std::mem::take(ownership.get_mut());
                 // SAFETY: the event was handed over, and nothing refers to it.
                 let destroy = move || device.with_driver(|d| unsafe { d.destroy_event(raw) });

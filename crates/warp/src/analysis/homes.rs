@@ -14,7 +14,7 @@ use super::{Deferred, Divergence, Waits};
 use crate::ir::{Block, BlockId, Function, Type, Value, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
+pub enum ValueHome {
     /// A uniform value, in this slot of 8 bytes of its fragment's record.
     Scalar(u32),
     /// A varying value, at this offset of its group's memory.
@@ -23,7 +23,7 @@ pub enum Home {
 
 #[derive(Default)]
 pub struct Homes {
-    homes: HashMap<Value, Home>,
+    homes: HashMap<Value, ValueHome>,
     pub scalar_slots: u32,
     pub vector_bytes: u32,
     /// Each scalar's slot, and the stops at which it may hold something.
@@ -61,7 +61,7 @@ impl Homes {
             places.push(Reverse((end, place)));
             homes.homes.insert(
                 value,
-                if kind.is_some() { Home::Vector(place) } else { Home::Scalar(place) },
+                if kind.is_some() { ValueHome::Vector(place) } else { ValueHome::Scalar(place) },
             );
             if kind.is_none() {
                 let before = |position: usize| stops.partition_point(|it| *it < position) as u32;
@@ -71,7 +71,7 @@ impl Homes {
         Ok(homes)
     }
 
-    pub fn get(&self, value: Value) -> Option<Home> {
+    pub fn get(&self, value: Value) -> Option<ValueHome> {
         self.homes.get(&value).copied()
     }
 }

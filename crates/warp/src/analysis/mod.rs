@@ -12,7 +12,7 @@ pub use components::components;
 pub use deferred::Deferred;
 pub use divergence::{Divergence, FINISHED, varies};
 pub use flow::{Flow, Loop, leading_to, predecessors};
-pub use homes::{Home, Homes};
+pub use homes::{Homes, ValueHome};
 pub use liveness::live_in;
 use offhand_core::{Result, refuse};
 pub use waits::Waits;

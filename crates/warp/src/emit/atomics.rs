@@ -1,7 +1,7 @@
 //! Atomic operations and services, which lanes do one after another.
 
 use super::Emitter;
-use super::writer::{Memory, POINTER, Term, Writer, int, number};
+use super::writer::{AliasClass, POINTER, Term, Writer, int, number};
 use crate::abi::{Service, Status};
 use crate::ir::{Atomic, Binary, Inst, Sign, Space};
 
@@ -58,7 +58,7 @@ impl Emitter<'_> {
             let array = w.variable_with(&int(64).times(4).zero());
             for (index, arg) in own.iter().enumerate() {
                 let address = w.offset_by(&array.address, 8 * index);
-                w.store(arg, &address, Memory::Stack);
+                w.store(arg, &address, AliasClass::Stack);
             }
             let result = w.invoke(
                 Some(int(64)),
@@ -121,9 +121,9 @@ impl Writer {
     ) -> Term {
         let kind = int(bits);
         if !is_shared_by_cores {
-            let old = self.load(kind, address, Memory::Kernel);
+            let old = self.load(kind, address, AliasClass::Kernel);
             let new = new(self, &old);
-            self.store(&new, address, Memory::Kernel);
+            self.store(&new, address, AliasClass::Kernel);
             return old;
         }
         let pointer = self.typed(address, kind);

@@ -2,7 +2,7 @@
 //!
 //! Each block has a mask of the lanes that have come to it, and is passed over if there are none.
 
-use super::writer::{Memory, Term, number};
+use super::writer::{AliasClass, Term, number};
 use super::{Emitter, driver};
 use crate::analysis::FINISHED;
 use crate::ir::{BlockId, Edge, End, Inst, Op, Value};
@@ -179,9 +179,9 @@ impl Emitter<'_> {
     fn exit(&mut self, mask: &Term) {
         if self.waits.exchange_slots > 0 {
             let (address, staying) = (self.alive(), self.w.with("xor", mask, -1));
-            let before = self.w.load(mask.kind, &address, Memory::State);
+            let before = self.w.load(mask.kind, &address, AliasClass::State);
             let after = self.w.binary("and", &before, &staying);
-            self.w.store(&after, &address, Memory::State);
+            self.w.store(&after, &address, AliasClass::State);
         }
     }
 }

@@ -9,7 +9,7 @@ use offhand_core::{Result, refuse};
 
 use super::Emitter;
 use super::stops::resume_label;
-use super::writer::{Element, Memory, POINTER, Term, Variable, Writer, int, number, numbers};
+use super::writer::{AliasClass, Element, POINTER, Term, Variable, Writer, int, number, numbers};
 use crate::abi::{Context, SLACK_BYTES, Status};
 use crate::analysis::{Homes, Waits};
 use crate::ir::{BlockId, Input, Op, Space, Type};
@@ -84,7 +84,7 @@ impl Frame {
             [offset_of!(Context, service), offset_of!(Context, shared), offset_of!(Context, state)];
         let [service, shared, state] = offsets.map(|offset| {
             let address = w.offset_by(&context, offset);
-            w.load(POINTER, &address, Memory::Launch)
+            w.load(POINTER, &address, AliasClass::Launch)
         });
         let (block_index, unset) = ([(); 3].map(|()| w.variable(int(32))), || int(32).undefined());
         Self {
@@ -104,17 +104,17 @@ impl Frame {
 impl Emitter<'_> {
     fn context(&mut self, kind: super::writer::Kind, offset: usize) -> Term {
         let address = self.w.offset_by(&self.frame.context, offset);
-        self.w.load(kind, &address, Memory::Launch)
+        self.w.load(kind, &address, AliasClass::Launch)
     }
 
     fn word(&mut self, base: &Term, word: usize) -> Term {
         let address = self.w.offset_by(base, 4 * word);
-        self.w.load(int(32), &address, Memory::State)
+        self.w.load(int(32), &address, AliasClass::State)
     }
 
     pub(super) fn set_word(&mut self, base: &Term, word: usize, value: &Term) {
         let address = self.w.offset_by(base, 4 * word);
-        self.w.store(value, &address, Memory::State);
+        self.w.store(value, &address, AliasClass::State);
     }
 
     pub(super) fn record(&mut self, index: &Term) -> Term {
@@ -143,14 +143,14 @@ impl Emitter<'_> {
         let [bytes, offsets] = [offset_of!(Context, arguments), offset_of!(Context, offsets)]
             .map(|it| self.context(POINTER, it));
         let address = self.w.offset_by(&offsets, 4 * index as usize);
-        let offset = self.w.load(int(32), &address, Memory::Launch);
+        let offset = self.w.load(int(32), &address, AliasClass::Launch);
         self.w.offset(&bytes, &offset)
     }
 
     pub(super) fn argument(&mut self, index: u32, offset: u32, kind: Type) -> Term {
         let start = self.argument_address(index);
         let address = self.w.offset_by(&start, offset as usize);
-        self.w.load(int(kind.bits()), &address, Memory::Launch)
+        self.w.load(int(kind.bits()), &address, AliasClass::Launch)
     }
 
     pub(super) fn input(&mut self, input: Input) -> Term {
@@ -188,7 +188,7 @@ impl Emitter<'_> {
     pub(super) fn blocks(&mut self, groups: Groups) {
         let next_address = self.w.offset_by(&self.frame.context, offset_of!(Context, next_block));
         let (first, end) = (
-            self.w.load(int(64), &next_address, Memory::State),
+            self.w.load(int(64), &next_address, AliasClass::State),
             self.context(int(64), offset_of!(Context, end_block)),
         );
         let grid = [0, 1, 2].map(|axis| self.input(Input::GridSize(axis)));
@@ -230,7 +230,7 @@ impl Emitter<'_> {
         let (run, ended) = (self.w.resize(&run, 64, false), self.w.label());
         let next = self.w.binary("add", &start, &run);
         self.w.set(&current, &next);
-        self.w.store(&next, &next_address, Memory::State);
+        self.w.store(&next, &next_address, AliasClass::State);
         let has_more = self.w.binary("icmp ult", &next, &end);
         self.w.expect(&has_more, &ended);
         for (axis, (size, index)) in grid.iter().zip(&self.frame.block_index).enumerate() {
@@ -294,11 +294,15 @@ impl Emitter<'_> {
         self.w.set(&self.frame.rounds, &number(64, 0));
         if is_irregular {
             let address = self.w.offset_by(&self.frame.context, offset_of!(Context, is_resuming));
-            let is_resuming = self.w.load(int(32), &address, Memory::State);
-            self.w.store(&number(32, 0), &address, Memory::State);
+            let is_resuming = self.w.load(int(32), &address, AliasClass::State);
+            self.w.store(&number(32, 0), &address, AliasClass::State);
             let is_new = self.w.with("icmp eq", &is_resuming, 0);
             self.w.expect(&is_new, &again);
-            self.w.store(&int(32).times(state::HEADER_WORDS as u32).zero(), &state, Memory::State);
+            self.w.store(
+                &int(32).times(state::HEADER_WORDS as u32).zero(),
+                &state,
+                AliasClass::State,
+            );
             self.set_word(&state, state::RECORD_COUNT, groups);
         }
         self.repeat(groups, Self::start_group);
@@ -348,7 +352,7 @@ impl Emitter<'_> {
         if self.waits.exchange_slots > 0 {
             self.frame.group = group.clone();
             let address = self.alive();
-            self.w.store(&number(32, -1), &address, Memory::State);
+            self.w.store(&number(32, -1), &address, AliasClass::State);
         }
     }
 
@@ -360,7 +364,7 @@ impl Emitter<'_> {
         if let Some(record) = record {
             let address = self.w.offset_by(record, 4 * field::MASK);
             (self.frame.record, self.frame.mask) =
-                (record.clone(), self.w.load(int(self.width), &address, Memory::State));
+                (record.clone(), self.w.load(int(self.width), &address, AliasClass::State));
             let cases = (1..=self.waits.count())
                 .map(|stop| format!("i32 {stop}, label %{}", resume_label(stop)));
             let stop = self.word(record, field::STOP);

@@ -1,6 +1,6 @@
 //! The arithmetic that depends on the target: math functions, halves, and rounding in a direction.
 
-use super::writer::{Memory, Term, Writer, int, number};
+use super::writer::{AliasClass, Term, Writer, int, number};
 use crate::ir::{Binary, Inexact, Library, Op, Rounding, Type, Unary};
 use crate::{Target, Vectors};
 
@@ -88,8 +88,8 @@ impl Writer {
         let (kind, name) = (args[0].kind, format!("{op:?}.{rounding:?}.{}", args[0].kind.suffix()));
         let pin = |w: &mut Self, term: &Term| {
             let place = w.variable(kind).address;
-            w.store(term, &place, Memory::Pinned);
-            w.load(kind, &place, Memory::Pinned)
+            w.store(term, &place, AliasClass::Pinned);
+            w.load(kind, &place, AliasClass::Pinned)
         };
         let result =
             self.helper(&name, "noinline", Some(kind), &Vec::from_iter(&args), |w, args| {

@@ -1,9 +1,9 @@
 //! Loads and stores, each in the fastest way that what is known of its address allows.
 
 use super::Emitter;
-use super::pieces::{self, LaneAccess, Layout, Piece};
+use super::pieces::{self, LaneAccess, Layout, VectorAccess};
 use super::scattered::Addresses;
-use super::writer::{Element, Memory, Term, number};
+use super::writer::{AliasClass, Element, Term, number};
 use crate::Vectors;
 use crate::abi::SLACK_BYTES;
 use crate::ir::{Inst, Op, Order, Space, Value};
@@ -19,7 +19,7 @@ struct Patterned<'a> {
     space: Space,
     unit: LaneAccess,
     bases: &'a [Value],
-    pieces: Vec<Piece>,
+    pieces: Vec<VectorAccess>,
     /// Whether the memory of every lane is there, running or not, and no other core has it.
     is_private: bool,
 }
@@ -82,12 +82,12 @@ impl Emitter<'_> {
         Vec::from_iter(values.iter().enumerate().filter_map(|(index, value)| {
             let place = self.w.offset_by(&start, index * unit.element_bytes as usize);
             if !unit.is_store {
-                return Some(self.w.load(unit.of_lanes(1).scalar(), &place, Memory::Kernel));
+                return Some(self.w.load(unit.of_lanes(1).scalar(), &place, AliasClass::Kernel));
             }
             // Of lanes that store to one place, any may win.
             let (all, lane) = (self.term(*value), self.w.first_lane(&self.mask));
             let one = self.w.lane(&all, &lane);
-            self.w.store(&one, &place, Memory::Kernel);
+            self.w.store(&one, &place, AliasClass::Kernel);
             None
         }))
     }
@@ -174,7 +174,7 @@ impl Emitter<'_> {
             .saturating_add(unit.bytes() as u64);
         let is_private = space != Space::Generic && bases.len() == 1 && span <= SLACK_BYTES as u64;
         let pieces = pieces::plan(pattern, bases.len(), unit);
-        let is_single = |piece: &Piece| piece.lanes.len() == 1;
+        let is_single = |piece: &VectorAccess| piece.lanes.len() == 1;
         if !self.is_whole && (unit.is_store || !is_private) && pieces.iter().any(is_single) {
             return None;
         }
@@ -192,7 +192,7 @@ impl Emitter<'_> {
     }
 
     /// What must hold of the mask for a piece to be done at once.
-    fn condition(&mut self, access: &Patterned<'_>, piece: &Piece) -> Option<Term> {
+    fn condition(&mut self, access: &Patterned<'_>, piece: &VectorAccess) -> Option<Term> {
         let Patterned { unit, space, is_private, .. } = *access;
         let needed = match &piece.layout {
             _ if self.is_whole || is_private => return None,
@@ -255,7 +255,7 @@ impl Emitter<'_> {
     fn load_piece(
         &mut self,
         access: &Patterned<'_>,
-        piece: &Piece,
+        piece: &VectorAccess,
         address: &Term,
         places: &[u32],
     ) -> Term {
@@ -278,7 +278,7 @@ impl Emitter<'_> {
             (512 / kind.bits()).min(1 << kind.lanes.unwrap_or(1).ilog2()),
         );
         if length.is_power_of_two() || piece.layout == Layout::Same {
-            let all = self.w.load(kind, &address, Memory::Kernel);
+            let all = self.w.load(kind, &address, AliasClass::Kernel);
             return self.w.pick(&all, places.iter().copied());
         }
         let starts = Vec::from_iter(
@@ -286,7 +286,7 @@ impl Emitter<'_> {
         );
         let mut parts = Vec::from_iter(starts.iter().map(|start| {
             let address = self.w.offset_by(&address, (start * kind.bits() / 8) as usize);
-            self.w.load(kind.times(register), &address, Memory::Kernel)
+            self.w.load(kind.times(register), &address, AliasClass::Kernel)
         }));
         parts.resize(parts.len().next_power_of_two(), kind.times(register).zero());
         let all = self.w.concatenate(&parts);
@@ -301,7 +301,7 @@ impl Emitter<'_> {
     fn store_piece(
         &mut self,
         access: &Patterned<'_>,
-        piece: &Piece,
+        piece: &VectorAccess,
         address: &Term,
         places: &[u32],
         data: &Term,
@@ -314,7 +314,7 @@ impl Emitter<'_> {
         let (data, mask) =
             (self.w.pick(data, sources.iter().copied()), self.w.submask(&self.mask, &piece.lanes));
         if self.is_whole && !has_gaps {
-            return self.w.store(&data, address, Memory::Kernel);
+            return self.w.store(&data, address, AliasClass::Kernel);
         }
         let lanes =
             Vec::from_iter(sources.iter().map(|source| source / access.unit.elements as u32));
@@ -324,12 +324,12 @@ impl Emitter<'_> {
         {
             self.w.masked(data.kind, address, &predicates, Some(&data));
         } else if access.is_private {
-            let old = self.w.load(data.kind, address, Memory::Kernel);
+            let old = self.w.load(data.kind, address, AliasClass::Kernel);
             let new = self.w.select(&predicates, &data, &old);
-            self.w.store(&new, address, Memory::Kernel);
+            self.w.store(&new, address, AliasClass::Kernel);
         } else {
             let address = self.or_spare(address, &mask);
-            self.w.store(&data, &address, Memory::Kernel);
+            self.w.store(&data, &address, AliasClass::Kernel);
         }
     }
 }

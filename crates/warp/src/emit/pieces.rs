@@ -20,7 +20,7 @@ impl LaneAccess {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct VectorAccess {
     pub lanes: Range<u32>,
     /// The least of their numbers.
     pub start: i64,
@@ -38,18 +38,19 @@ pub enum Layout {
 }
 
 /// No piece has lanes of two segments.
-pub fn plan(pattern: &[i64], segments: usize, unit: LaneAccess) -> Vec<Piece> {
+pub fn plan(pattern: &[i64], segments: usize, unit: LaneAccess) -> Vec<VectorAccess> {
     let lanes = pattern.len() / segments;
     (0..segments)
         .flat_map(|segment| cut(pattern, segment * lanes..(segment + 1) * lanes, unit))
         .collect()
 }
 
-fn cut(pattern: &[i64], lanes: Range<usize>, unit: LaneAccess) -> Vec<Piece> {
+fn cut(pattern: &[i64], lanes: Range<usize>, unit: LaneAccess) -> Vec<VectorAccess> {
     let numbers = &pattern[lanes.clone()];
     let (start, end) =
         numbers.iter().fold((i64::MAX, i64::MIN), |(low, high), it| (low.min(*it), high.max(*it)));
-    let piece = |layout| vec![Piece { lanes: lanes.start as u32..lanes.end as u32, start, layout }];
+    let piece =
+        |layout| vec![VectorAccess { lanes: lanes.start as u32..lanes.end as u32, start, layout }];
     if start == end && (!unit.is_store || lanes.len() == 1) {
         return piece(Layout::Same);
     } else if numbers.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(unit.bytes())) {

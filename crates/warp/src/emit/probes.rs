@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::writer::{Memory, POINTER, Term, Variable, int, number};
+use super::writer::{AliasClass, POINTER, Term, Variable, int, number};
 use crate::abi::{Answer, Context, Slots, Status};
 use crate::ir::{Inst, Op};
 
@@ -30,11 +30,11 @@ impl Emitter<'_> {
                 let (term, place) =
                     (this.integer(*arg), this.w.offset_by(&slots, slot * Slots::BYTES));
                 varying |= i64::from(term.is_vector()) << slot;
-                this.w.store(&term, &place, Memory::Stack);
+                this.w.store(&term, &place, AliasClass::Stack);
             }
         });
         let place = self.w.offset_by(&self.frame.context, offset_of!(Context, probe));
-        let callee = self.w.load(POINTER, &place, Memory::Launch);
+        let callee = self.w.load(POINTER, &place, AliasClass::Launch);
         let signature = "i64 (i8*, i32, i32, i32, i32, i8*)";
         let callee = self.w.value(POINTER, format_args!("bitcast {callee} to {signature}*")).text;
         let [site, varying] = [site.into(), varying].map(|it| number(32, it));
@@ -56,7 +56,7 @@ impl Emitter<'_> {
         self.w.unless(&has_results, &done);
         for (slot, result) in results.iter().enumerate() {
             let place = self.w.offset_by(&slots, slot * Slots::BYTES);
-            let value = self.w.load(result.kind, &place, Memory::Stack);
+            let value = self.w.load(result.kind, &place, AliasClass::Stack);
             self.w.set(result, &value);
         }
         self.w.fall_into(&done);
@@ -68,7 +68,7 @@ impl Emitter<'_> {
 
     pub(super) fn written(&mut self) -> Term {
         let place = self.w.offset_by(&self.frame.context, offset_of!(Context, written));
-        self.w.load(int(64), &place, Memory::State)
+        self.w.load(int(64), &place, AliasClass::State)
     }
 
     /// An access by the lanes that its probe has not refused. If that is none, it gives zeros.

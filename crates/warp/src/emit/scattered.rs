@@ -5,7 +5,7 @@
 //! once for each kind of access, since a large kernel has hundreds.
 
 use super::pieces::LaneAccess;
-use super::writer::{Kind, Memory, Term, Writer, int, number, numbers};
+use super::writer::{AliasClass, Kind, Term, Writer, int, number, numbers};
 
 const CHUNK: u32 = 16;
 
@@ -90,13 +90,13 @@ struct Chunk<'a> {
 impl Chunk<'_> {
     fn address(&self, w: &mut Writer, lane: &Term) -> (Term, Term) {
         let place = w.element_at(&self.indices, lane, (self.kind.bits() / 8).into());
-        let index = w.load(self.kind, &place, Memory::Pinned);
+        let index = w.load(self.kind, &place, AliasClass::Pinned);
         (w.element_at(self.base, &index, self.scale), index)
     }
 
     /// Goes on if each running lane has its expected index, and otherwise jumps.
     fn only_if_indices_are(&self, w: &mut Writer, expected: &Term, otherwise: &str) {
-        let all = w.load(self.kind.times(self.mask.kind.bits()), &self.indices, Memory::Stack);
+        let all = w.load(self.kind.times(self.mask.kind.bits()), &self.indices, AliasClass::Stack);
         let differs = w.binary("icmp ne", &all, expected);
         let differing = w.mask(&differs);
         let running = w.binary("and", &differing, &self.mask);
@@ -108,8 +108,8 @@ impl Chunk<'_> {
         let (far, near) =
             (self.address(w, lane).0, w.element_at(&self.values, lane, self.unit.bytes()));
         let (from, to) = if self.unit.is_store { (near, far) } else { (far, near) };
-        let value = w.load(self.unit.of_lanes(1), &from, Memory::Stack);
-        w.store(&value, &to, Memory::Stack);
+        let value = w.load(self.unit.of_lanes(1), &from, AliasClass::Stack);
+        w.store(&value, &to, AliasClass::Stack);
     }
 
     fn access(&self, w: &mut Writer) {
@@ -117,7 +117,7 @@ impl Chunk<'_> {
             (self.unit, self.mask.kind.bits(), self.kind.bits(), w.label());
         let (all, is_any) = (unit.of_lanes(lanes), w.with("icmp ne", &self.mask, 0));
         if !unit.is_store {
-            w.store(&all.zero(), &self.values, Memory::Stack);
+            w.store(&all.zero(), &self.values, AliasClass::Stack);
         }
         w.unless(&is_any, &done);
         let (first_lane, is_whole) = (w.first_lane(&self.mask), w.with("icmp eq", &self.mask, -1));
@@ -135,12 +135,12 @@ impl Chunk<'_> {
                 w.with("icmp slt", &first, (i64::MAX >> (64 - bits)) - step * i64::from(lanes));
             w.expect(&cannot_wrap, &apart);
             let address = w.element_at(&first_address, &first_lane, -unit.bytes());
-            let data = unit.is_store.then(|| w.load(all, &self.values, Memory::Stack));
+            let data = unit.is_store.then(|| w.load(all, &self.values, AliasClass::Stack));
             w.unless(&is_whole, &partial);
             for (mask, next) in [(&number(lanes, -1), &partial), (&self.mask, &apart)] {
                 let predicates = w.element_mask(mask, unit);
                 let loaded = w.masked(all, &address, &predicates, data.as_ref());
-                loaded.iter().for_each(|loaded| w.store(loaded, &self.values, Memory::Stack));
+                loaded.iter().for_each(|loaded| w.store(loaded, &self.values, AliasClass::Stack));
                 w.jump(&done);
                 w.place(next);
             }
@@ -148,9 +148,9 @@ impl Chunk<'_> {
         if !unit.is_store {
             let apart = w.label();
             self.only_if_indices_are(w, &first, &apart);
-            let one = w.load(unit.of_lanes(1), &first_address, Memory::Kernel);
+            let one = w.load(unit.of_lanes(1), &first_address, AliasClass::Kernel);
             let each = w.repeated(&one, lanes);
-            w.store(&each, &self.values, Memory::Stack);
+            w.store(&each, &self.values, AliasClass::Stack);
             w.jump(&done);
             w.place(&apart);
         }
@@ -160,17 +160,17 @@ impl Chunk<'_> {
         let are_many = w.with("icmp ugt", &running, (lanes / 4).into());
         w.unless(&are_many, &few);
         let is_running = w.predicates(&self.mask);
-        let indices = w.load(self.kind.times(lanes), &self.indices, Memory::Stack);
+        let indices = w.load(self.kind.times(lanes), &self.indices, AliasClass::Stack);
         let indices = w.select(&is_running, &indices, &first);
-        w.store(&indices, &self.indices, Memory::Stack);
+        w.store(&indices, &self.indices, AliasClass::Stack);
         if unit.is_store {
             let place = w.element_at(&self.values, &first_lane, unit.bytes());
-            let one = w.load(unit.of_lanes(1), &place, Memory::Stack);
+            let one = w.load(unit.of_lanes(1), &place, AliasClass::Stack);
             let (repeated, own) =
-                (w.repeated(&one, lanes), w.load(all, &self.values, Memory::Stack));
+                (w.repeated(&one, lanes), w.load(all, &self.values, AliasClass::Stack));
             let is_running = w.element_mask(&self.mask, unit);
             let values = w.select(&is_running, &own, &repeated);
-            w.store(&values, &self.values, Memory::Stack);
+            w.store(&values, &self.values, AliasClass::Stack);
         }
         (0..lanes).for_each(|lane| self.one_lane(w, &number(32, lane.into())));
         w.jump(&done);

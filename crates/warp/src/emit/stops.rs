@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::driver::NEXT;
-use super::writer::{Memory, Term, int, number};
+use super::writer::{AliasClass, Term, int, number};
 use crate::ir::{Inst, Op};
 use crate::passes::WARP;
 use crate::state::{self, SLOT_WORDS, Wait, field};
@@ -85,7 +85,7 @@ impl Emitter<'_> {
                 0 => (int(32), self.w.offset_by(&self.frame.record, 4 * field::COUNT)),
                 _ => (int(64).times(WARP), self.buffer(1, slot)),
             };
-            let wide = self.w.load(kind, &address, Memory::State);
+            let wide = self.w.load(kind, &address, AliasClass::State);
             let value = self.w.resize(&wide, result.kind.bits(), false);
             self.w.set(result, &value);
         }
@@ -107,7 +107,7 @@ impl Emitter<'_> {
             false => members.clone(),
         };
         let (address, others) = (self.alive(), self.w.with("xor", &self.mask, -1));
-        let alive = self.w.load(members.kind, &address, Memory::State);
+        let alive = self.w.load(members.kind, &address, AliasClass::State);
         let elsewhere = self.w.binary("and", &alive, &others);
         let missing = self.w.binary("and", &members, &elsewhere);
         self.w.with("icmp eq", &missing, 0)
@@ -139,9 +139,9 @@ impl Emitter<'_> {
             self.w.jump(&alone);
             self.w.place(&splits);
             let count_address = self.w.offset_by(&self.frame.state, 4 * state::RECORD_COUNT);
-            let count = self.w.load(int(32), &count_address, Memory::State);
+            let count = self.w.load(int(32), &count_address, AliasClass::State);
             let (new, more) = (self.record(&count), self.w.with("add", &count, 1));
-            self.w.store(&more, &count_address, Memory::State);
+            self.w.store(&more, &count_address, AliasClass::State);
             let bytes = number(64, 4 * self.layout.plan.record_words as i64);
             self.w.import(
                 None,

@@ -1,8 +1,8 @@
 //! Where each value is kept between its definition and its uses.
 
 use super::Emitter;
-use super::writer::{Kind, Memory, Term, Variable, int};
-use crate::analysis::{Deferred, Home};
+use super::writer::{AliasClass, Kind, Term, Variable, int};
+use crate::analysis::{Deferred, ValueHome};
 use crate::ir::{BlockId, Function, Inst, Value};
 use crate::state::field;
 
@@ -53,14 +53,16 @@ impl Emitter<'_> {
     }
 
     /// The address of a home, and the type of what is there.
-    fn home(&mut self, home: Home, value: Value) -> (Term, Kind) {
+    fn home(&mut self, home: ValueHome, value: Value) -> (Term, Kind) {
         match home {
             // The whole slot is written, so that two fragments can be compared.
-            Home::Scalar(slot) => (
+            ValueHome::Scalar(slot) => (
                 self.w.offset_by(&self.frame.record, 4 * field::SCALARS + 8 * slot as usize),
                 int(64),
             ),
-            Home::Vector(offset) => (self.in_group(offset as usize), self.kind(value).packed()),
+            ValueHome::Vector(offset) => {
+                (self.in_group(offset as usize), self.kind(value).packed())
+            }
         }
     }
 
@@ -70,12 +72,12 @@ impl Emitter<'_> {
         let mut all = new.clone();
         if !self.is_whole && self.waits.may_be_fragment(self.block) {
             let (old, is_running) =
-                (self.w.load(kind, address, Memory::State), self.w.predicates(&self.mask));
+                (self.w.load(kind, address, AliasClass::State), self.w.predicates(&self.mask));
             let old = self.w.unpacked(&old, new.kind);
             all = self.w.select(&is_running, new, &old);
         }
         let all = self.w.packed(&all);
-        self.w.store(&all, address, Memory::State);
+        self.w.store(&all, address, AliasClass::State);
     }
 
     pub(super) fn define(&mut self, value: Value, term: Term) {
@@ -97,7 +99,7 @@ impl Emitter<'_> {
                 self.blend_into(&bits, &address);
             } else {
                 let wide = self.w.resize(&bits, 64, false);
-                self.w.store(&wide, &address, Memory::State);
+                self.w.store(&wide, &address, AliasClass::State);
             }
         } else if self.last_uses[value.index()] >= Some((self.block, self.horizon)) {
             let term = self.w.packed(term);
@@ -134,7 +136,7 @@ impl Emitter<'_> {
             self.w.widen(&term, self.kind(value).lanes)
         } else if let Some(home) = self.homes.get(value) {
             let ((address, stored), kind) = (self.home(home, value), self.kind(value));
-            let term = self.w.load(stored, &address, Memory::State);
+            let term = self.w.load(stored, &address, AliasClass::State);
             if kind.lanes.is_some() {
                 self.w.unpacked(&term, kind)
             } else {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::writer::{Element, Kind, Memory, Term, Variable, Writer, int, number, numbers};
+use super::writer::{AliasClass, Element, Kind, Term, Variable, Writer, int, number, numbers};
 
 /// A loop that is being written.
 pub struct Loop {
@@ -239,12 +239,12 @@ impl Writer {
                 arg.kind.scalar(),
                 self.element_at(&array.address, &lane, i64::from(arg.kind.bits() / 8)),
             );
-            self.load(kind, &address, Memory::Stack)
+            self.load(kind, &address, AliasClass::Stack)
         }));
         if let (Some(value), Some(results)) = (body(self, &lane, &own), &results) {
             let address =
                 self.element_at(&results.address, &lane, i64::from(value.kind.bits() / 8));
-            self.store(&value, &address, Memory::Stack);
+            self.store(&value, &address, AliasClass::Stack);
         }
         if let Some((_, each)) = counted {
             self.end_loop(each, &number(32, mask.kind.bits().into()));

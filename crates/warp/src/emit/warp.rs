@@ -1,7 +1,7 @@
 //! What the lanes of a warp do with each other's values, once they have them.
 
 use super::Emitter;
-use super::writer::{Memory, Term, Writer, int, number};
+use super::writer::{AliasClass, Term, Writer, int, number};
 use crate::Vectors;
 use crate::ir::{Binary, Inexact, Inst, Op, Product, Unary, Value};
 use crate::passes::WARP;
@@ -65,16 +65,16 @@ impl Emitter<'_> {
         };
         for (index, term) in all.iter().enumerate() {
             let address = at(&mut self.w, &array, index);
-            self.w.store(term, &address, Memory::Stack);
+            self.w.store(term, &address, AliasClass::Stack);
         }
         let name = format!("products.{product:?}.{to:?}.{}", all.len()).replace(['(', ')'], ".");
         self.w.helper(&name, "noinline", None, &[&array], |w, array| {
             let places = Vec::from_iter((0..all.len()).map(|index| at(w, &array[0], index)));
-            let mut sums = [0, 1].map(|index| w.load(kind, &places[index], Memory::Stack));
+            let mut sums = [0, 1].map(|index| w.load(kind, &places[index], AliasClass::Stack));
             for (pair, quarter) in
                 places[2..].chunks(2).flat_map(|pair| (0..4).map(move |it| (pair, it)))
             {
-                let [a, b] = [0, 1].map(|index| w.load(kind, &pair[index], Memory::Stack));
+                let [a, b] = [0, 1].map(|index| w.load(kind, &pair[index], AliasClass::Stack));
                 let a = w.pick(&a, (0..WARP).map(|lane| lane / 4 * 4 + quarter));
                 for (second, sum) in (0..).zip(&mut sums) {
                     let b = w.pick(&b, (0..WARP).map(|lane| lane % 4 * 8 + 4 * second + quarter));
@@ -96,12 +96,14 @@ impl Emitter<'_> {
                     };
                 }
             }
-            sums.iter().zip(&places).for_each(|(sum, place)| w.store(sum, place, Memory::Stack));
+            sums.iter()
+                .zip(&places)
+                .for_each(|(sum, place)| w.store(sum, place, AliasClass::Stack));
             None
         });
         for (index, result) in inst.results.iter().enumerate() {
             let address = at(&mut self.w, &array, index);
-            let sum = self.w.load(kind, &address, Memory::Stack);
+            let sum = self.w.load(kind, &address, AliasClass::Stack);
             self.define(*result, sum);
         }
     }

@@ -21,7 +21,7 @@ pub struct Variable {
 
 /// Memory that nothing of the other class overlaps.
 #[derive(Clone, Copy)]
-pub enum Memory {
+pub enum AliasClass {
     /// What the kernel reads and writes.
     Kernel,
     /// Records, homes and the context.
@@ -34,13 +34,13 @@ pub enum Memory {
     Pinned,
 }
 
-impl Memory {
+impl AliasClass {
     fn volatile(self) -> &'static str {
         if let Self::Pinned = self { "volatile " } else { "" }
     }
 }
 
-impl Display for Memory {
+impl Display for AliasClass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str([", !tbaa !3", ", !tbaa !4", ", !invariant.load !5", "", ""][*self as usize])
     }
@@ -207,7 +207,7 @@ impl Writer {
         predicates: &Term,
         data: Option<&Term>,
     ) -> Option<Term> {
-        let (pointer, mask, tag) = (self.typed(address, kind), predicates.kind, Memory::Kernel);
+        let (pointer, mask, tag) = (self.typed(address, kind), predicates.kind, AliasClass::Kernel);
         let name = format!(
             "llvm.masked.{}.{1}.p0{1}",
             if data.is_some() { "store" } else { "load" },
@@ -282,12 +282,12 @@ impl Writer {
         )
     }
 
-    pub fn load(&mut self, kind: Kind, address: &Term, memory: Memory) -> Term {
+    pub fn load(&mut self, kind: Kind, address: &Term, memory: AliasClass) -> Term {
         let (address, volatile) = (self.typed(address, kind), memory.volatile());
         self.value(kind, format_args!("load {volatile}{kind}, {address}, align 1{memory}"))
     }
 
-    pub fn store(&mut self, value: &Term, address: &Term, memory: Memory) {
+    pub fn store(&mut self, value: &Term, address: &Term, memory: AliasClass) {
         let (address, volatile) = (self.typed(address, value.kind), memory.volatile());
         self.line(format_args!("store {volatile}{value}, {address}, align 1{memory}"));
     }

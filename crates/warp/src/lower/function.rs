@@ -6,7 +6,7 @@ use offhand_core::{Error, ErrorKind, Result};
 
 use super::Kernel;
 use super::code::{Bits, Code};
-use super::names::{Home, Label, Named, Names};
+use super::names::{Label, Named, Names, Placement};
 use super::reach::{self, Declared};
 use super::step::{Lowered, Step, width};
 use crate::ir::{self, BlockId, End, Op, Order, Type};
@@ -103,7 +103,7 @@ impl<'a> Walk<'a> {
         let (code, exit) = (self.frame.code, self.frame.exit);
         if self.frame.is_kernel {
             for (parameter, index) in declaration.parameters.iter().zip(0..) {
-                self.names.declare(parameter, Home::Argument(index));
+                self.names.declare(parameter, Placement::Argument(index));
             }
             self.body(place, body)?;
             code.end(End::Jump(exit.into()), exit);
@@ -147,7 +147,8 @@ impl<'a> Walk<'a> {
     ) -> Result<Vec<(Bits<'a>, Option<u32>)>> {
         let is_local = variable.space == Space::Parameter && addressed.contains(&*variable.name);
         let start = is_local.then(|| self.allocate(variable)).transpose()?;
-        let named = self.names.declare(variable, start.map_or(Home::Registers, Home::Local));
+        let named =
+            self.names.declare(variable, start.map_or(Placement::Registers, Placement::Local));
         let pieces =
             self.frame.pieces(&self.names, named).map_err(|it| damaged(variable.line, it))?;
         self.check_size(variable.line)?;
@@ -202,11 +203,11 @@ impl<'a> Walk<'a> {
         for name in instruction.operands.iter().filter_map(|it| it.name()) {
             let Some(table) = kernel.variables.table(kernel.module, name) else { continue };
             let start = match self.names.find(name).map(|it| it.home) {
-                Some(Home::Copied(start)) => start,
+                Some(Placement::Copied(start)) => start,
                 Some(_) => continue,
                 None => self.allocate(table)?,
             };
-            self.names.declare(table, Home::Copied(start));
+            self.names.declare(table, Placement::Copied(start));
             tables.push((table, start));
         }
         Ok(tables)
@@ -221,18 +222,18 @@ impl<'a> Walk<'a> {
         Error::new(ErrorKind::Unsupported, message)
     }
 
-    fn home(&mut self, variable: &Variable, key: Declared) -> Result<Home> {
+    fn home(&mut self, variable: &Variable, key: Declared) -> Result<Placement> {
         let refusal = |what| damaged(variable.line, format!("{:.200} is {what}", variable.name));
         match variable.space {
             _ if variable.is_initialized() => Err(refusal("initialized inside a function")),
             Space::Register if !variable.extents.is_empty() => {
                 Err(refusal("an array of registers"))
             }
-            Space::Register | Space::Parameter => Ok(Home::Registers),
+            Space::Register | Space::Parameter => Ok(Placement::Registers),
             _ if variable.family.is_some() => Err(refusal("a family of variables in memory")),
-            Space::Local => self.allocate(variable).map(Home::Local),
+            Space::Local => self.allocate(variable).map(Placement::Local),
             _ => {
-                let home = self.kernel.reach.shared_offset(key).map(Home::Shared);
+                let home = self.kernel.reach.shared_offset(key).map(Placement::Shared);
                 home.ok_or_else(|| refusal("a global or constant variable inside a function"))
             }
         }

@@ -1,7 +1,7 @@
 //! Addresses, and the instructions that move data.
 
 use super::code::Bits;
-use super::names::{Home, Named};
+use super::names::{Named, Placement};
 use super::step::{LONG, Lowered, Step, WORD, regroup, sign, width};
 use crate::ir::{Input, Op, Order, Sign, Space, Type};
 use crate::ptx::{self, Operand};
@@ -41,7 +41,7 @@ impl<'a> Addressed<'a> {
 }
 
 /// What a load or a store reaches.
-enum Target<'a> {
+enum Reached<'a> {
     Memory(Addressed<'a>),
     /// A parameter that is not in memory, and an offset that is within it.
     Parameter(Named<'a>, u32),
@@ -74,17 +74,23 @@ impl<'a> Step<'a> {
     pub fn place_of(&self, named: Named) -> Lowered<Addressed<'a>> {
         let code = self.code;
         let Addressed { space, address } = match named.home {
-            Home::Registers => return Err(format!("{:.200} has no address", named.variable.name)),
-            Home::Argument(index) => Addressed::generic(code.input(Input::ArgumentAddress(index))),
-            Home::Global(offset) => {
+            Placement::Registers => {
+                return Err(format!("{:.200} has no address", named.variable.name));
+            }
+            Placement::Argument(index) => {
+                Addressed::generic(code.input(Input::ArgumentAddress(index)))
+            }
+            Placement::Global(offset) => {
                 Addressed::generic(code.input(Input::VariablesBase)).plus(offset)
             }
-            Home::Local(at) => {
+            Placement::Local(at) => {
                 Addressed { space: Space::Local, address: self.frame.local_address(at) }
             }
-            Home::Copied(at) => self
+            Placement::Copied(at) => self
                 .generic(Addressed { space: Space::Local, address: self.frame.local_address(at) }),
-            Home::Shared(at) => Addressed { space: Space::Shared, address: code.word(at.into()) },
+            Placement::Shared(at) => {
+                Addressed { space: Space::Shared, address: code.word(at.into()) }
+            }
         };
         Ok(Addressed { space, address: self.noted_address(named, address) })
     }
@@ -120,15 +126,16 @@ impl<'a> Step<'a> {
         Ok(base.plus(offset))
     }
 
-    fn target(&self, at: usize, bytes: u64) -> Lowered<Target<'a>> {
+    fn target(&self, at: usize, bytes: u64) -> Lowered<Reached<'a>> {
         let (space, (name, offset)) = (self.space(), self.address(at)?);
         let named = name.and_then(|name| self.names.find(name)).filter(|named| {
-            named.variable.space == ptx::Space::Parameter && !matches!(named.home, Home::Local(_))
+            named.variable.space == ptx::Space::Parameter
+                && !matches!(named.home, Placement::Local(_))
         });
-        let Some(named) = named else { return self.place(at, space).map(Target::Memory) };
+        let Some(named) = named else { return self.place(at, space).map(Reached::Memory) };
         match u32::try_from(offset) {
             Ok(start) if offset + bytes <= named.variable.bytes() => {
-                Ok(Target::Parameter(named, start))
+                Ok(Reached::Parameter(named, start))
             }
             _ => Err(format!("it reaches outside {:.200}", named.variable.name)),
         }
@@ -188,12 +195,12 @@ pub fn load(step: &Step) -> Lowered {
     let ((element, count), order) = (step.elements(ELEMENTS)?, step.order());
     let kind = width(element);
     let values = match step.target(1, element.bytes() * count as u64)? {
-        Target::Memory(place) => place.load(order, kind, count),
-        Target::Parameter(Named { home: Home::Argument(index), .. }, start) => {
+        Reached::Memory(place) => place.load(order, kind, count),
+        Reached::Parameter(Named { home: Placement::Argument(index), .. }, start) => {
             let offsets = (0..count as u32).map(|at| start.wrapping_add(at * kind.bytes()));
             offsets.map(|offset| step.code.op(Op::Argument { index, offset }, [], kind)).collect()
         }
-        Target::Parameter(named, offset) => {
+        Reached::Parameter(named, offset) => {
             let Cut { parts, range, .. } = step.cut(named, offset, kind, count)?;
             regroup(&parts[range], kind)
         }
@@ -205,11 +212,11 @@ pub fn store(step: &Step) -> Lowered {
     let ((element, count), order) = (step.elements(ELEMENTS)?, step.order());
     let values = step.vector(1, element, count)?;
     match step.target(0, element.bytes() * count as u64)? {
-        Target::Memory(place) => place.store(order, &values),
-        Target::Parameter(Named { home: Home::Argument(_), .. }, _) => {
+        Reached::Memory(place) => place.store(order, &values),
+        Reached::Parameter(Named { home: Placement::Argument(_), .. }, _) => {
             return Err("a kernel's parameter cannot be written".into());
         }
-        Target::Parameter(named, offset) => {
+        Reached::Parameter(named, offset) => {
             let Cut { pieces, mut parts, range } =
                 step.cut(named, offset, width(element), count)?;
             let new = regroup(&values, parts[0].kind());

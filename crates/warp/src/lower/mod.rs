@@ -30,7 +30,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use function::Frame;
-use names::{Home, Named};
+use names::{Named, Placement};
 use offhand_core::{Result, refuse};
 pub use reach::SharedMemory;
 use reach::{Declared, Reach};
@@ -101,8 +101,12 @@ impl<'a> Kernel<'a> {
             Space::Shared if variable.is_initialized() => {
                 return Err(format!("{name:.200} is shared, and so cannot have an initializer"));
             }
-            Space::Shared => self.reach.shared_offset(Declared::Outside(index)).map(Home::Shared),
-            _ => self.variables.find(self.module, name).map(|at| Home::Global(at.start as u64)),
+            Space::Shared => {
+                self.reach.shared_offset(Declared::Outside(index)).map(Placement::Shared)
+            }
+            _ => {
+                self.variables.find(self.module, name).map(|at| Placement::Global(at.start as u64))
+            }
         };
         let home = home.ok_or_else(|| format!("{name:.200} is not a variable that is defined"))?;
         Ok(Named::in_memory(variable, home))

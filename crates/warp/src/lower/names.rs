@@ -9,7 +9,7 @@ use crate::ptx::Variable;
 
 /// Where a declared thing is kept.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Home {
+pub enum Placement {
     /// Registers of the IR. The parameters of calls are kept there too, in pieces.
     Registers,
     /// This parameter of the kernel.
@@ -31,13 +31,13 @@ type Key = (usize, u64);
 #[derive(Clone, Copy)]
 pub struct Named<'a> {
     pub variable: &'a Variable,
-    pub home: Home,
+    pub home: Placement,
     key: Key,
 }
 
 impl<'a> Named<'a> {
     /// A variable that is not kept in registers.
-    pub fn in_memory(variable: &'a Variable, home: Home) -> Self {
+    pub fn in_memory(variable: &'a Variable, home: Placement) -> Self {
         Self { variable, home, key: (0, 0) }
     }
 }
@@ -77,7 +77,7 @@ impl<'a> Names<'a> {
     }
 
     /// A later declaration in one scope takes the place of an earlier one.
-    pub fn declare(&mut self, variable: &'a Variable, home: Home) -> Named<'a> {
+    pub fn declare(&mut self, variable: &'a Variable, home: Placement) -> Named<'a> {
         let named = Named { variable, home, key: (self.count, 0) };
         self.count += 1;
         let key = (&*variable.name, variable.family.is_some());

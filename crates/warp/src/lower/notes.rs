@@ -9,7 +9,7 @@
 //! | `offhand aligned BYTES` | `ld` or `st` | If it takes a word or more, the source has it so aligned. |
 
 use super::code::Bits;
-use super::names::{Home, Named};
+use super::names::{Named, Placement};
 use super::step::{Lowered, Step, WORD};
 use crate::Variables;
 use crate::checking::sites::{Area, AreaKind, Provenance, Role, Scope, Sites, Undefined};
@@ -46,9 +46,9 @@ impl<'a> Step<'a> {
         let Some(sites) = &self.kernel.sites else { return address };
         let (areas, variable) = (&mut sites.borrow_mut().areas, named.variable);
         let (kinds, start): (&[_], _) = match named.home {
-            Home::Global(start) => (&[AreaKind::Global, AreaKind::Constant], start),
-            Home::Shared(start) if variable.is_extern => (&[AreaKind::Dynamic], start.into()),
-            Home::Shared(start) => (&[AreaKind::Shared], start.into()),
+            Placement::Global(start) => (&[AreaKind::Global, AreaKind::Constant], start),
+            Placement::Shared(start) if variable.is_extern => (&[AreaKind::Dynamic], start.into()),
+            Placement::Shared(start) => (&[AreaKind::Shared], start.into()),
             _ => return address,
         };
         let is_it = |it: &Area| {

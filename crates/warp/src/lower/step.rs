@@ -5,7 +5,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::code::{Bits, Code, join};
-use super::names::{Home, Named, Names};
+use super::names::{Named, Names, Placement};
 use super::{Frame, Kernel, special};
 use crate::ir::{self, Sign};
 use crate::ptx::{Class, Instruction, Operand, Space, Symbol, Type};
@@ -294,7 +294,7 @@ impl<'a> Step<'a> {
 
     /// The registers that hold a call's parameter, or a function's.
     pub fn pieces(&self, named: Named) -> Lowered<Vec<Bits<'a>>> {
-        if named.home != Home::Registers {
+        if named.home != Placement::Registers {
             return Err(format!("{:.200} cannot be passed to a function", named.variable.name));
         }
         self.frame.pieces(self.names, named)

@@ -7,7 +7,7 @@ use std::process::Command;
 use offhand_core::{CompileRequest, Compiled, Compiler, Result, refuse};
 use once_cell::sync::OnceCell;
 
-use super::image::{self, Contents};
+use super::image::{self, ImageSummary};
 use super::lanes::Pace;
 use super::source;
 use crate::check::instrument;
@@ -177,7 +177,7 @@ impl Compiler for SystemCompiler {
             in_step(Pace::InStepOrSpinning)?
         } else {
             let image = self.build(&text, request, &folder, Pace::Free)?;
-            let has_no_mask = Contents::read(&image)?.has("__offhand_active_mask");
+            let has_no_mask = ImageSummary::read(&image)?.has("__offhand_active_mask");
             if has_no_mask { in_step(Pace::InStep)? } else { image }
         };
         let lowered_names = image::inspect(&image, names.len())?;

@@ -58,7 +58,7 @@ pub type Call = unsafe extern "C" fn(*mut Context);
 
 /// What an image exports for each name expression.
 #[repr(C)]
-pub struct Entry {
+pub struct ExportedItem {
     pub address: usize,
     /// `None` for a variable.
     pub thread: Option<Call>,

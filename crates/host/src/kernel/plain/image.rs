@@ -21,13 +21,13 @@ pub struct Symbol {
 }
 
 /// What a loader needs to know of an image.
-pub struct Contents {
+pub struct ImageSummary {
     pub symbols: HashMap<String, Symbol>,
     /// Whether it writes to C's standard output.
     pub prints: bool,
 }
 
-impl Contents {
+impl ImageSummary {
     pub fn read(image: &[u8]) -> Result<Self> {
         let file = parse(image)?;
         let defined = file.symbols().filter_map(|symbol| {

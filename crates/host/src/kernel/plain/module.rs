@@ -9,19 +9,19 @@ use object::SymbolKind;
 use offhand_core::{Result, refuse};
 
 use super::Kernel;
-use super::context::{Entry, Hooks};
-use super::image::{Contents, ENTRY};
+use super::context::{ExportedItem, Hooks};
+use super::image::{ENTRY, ImageSummary};
 use super::lanes::Pace;
 use crate::kernel::LIMITS;
 use crate::kernel::library::{self, unloadable};
 use crate::kernel::module::Needs;
 
 pub struct Module {
-    contents: Contents,
+    contents: ImageSummary,
     /// The address of the image's first byte.
     base: usize,
     /// By the address of what each names.
-    entries: HashMap<usize, Entry>,
+    entries: HashMap<usize, ExportedItem>,
     _library: Library,
 }
 
@@ -29,14 +29,14 @@ impl Module {
     /// # Safety
     /// Our compiler made the image.
     pub unsafe fn load(image: &[u8]) -> Result<Self> {
-        let contents = Contents::read(image)?;
+        let contents = ImageSummary::read(image)?;
         // SAFETY: the compiler refuses an image with initialisers.
         let library = unsafe { library::open(image) }?;
         let (mut base, mut entries) = (0, HashMap::new());
         for (name, symbol) in contents.symbols.iter().filter(|(name, _)| name.starts_with(ENTRY)) {
-            // SAFETY: the prelude gives every symbol with this prefix the layout of an `Entry`.
-            let entry =
-                unsafe { library.get::<*const Entry>(name.as_bytes()) }.map_err(unloadable)?;
+            // SAFETY: the prelude gives every symbol with this prefix the layout of an `ExportedItem`.
+            let entry = unsafe { library.get::<*const ExportedItem>(name.as_bytes()) }
+                .map_err(unloadable)?;
             base = *entry as usize - symbol.offset;
             // SAFETY: as above.
             let entry = unsafe { entry.read() };
@@ -55,7 +55,7 @@ impl Module {
     pub fn kernel(&self, name: &str) -> Result<(Kernel, Needs)> {
         let symbol = self.contents.symbols.get(name);
         let entry = symbol.and_then(|found| self.entries.get(&(self.base + found.offset)));
-        let Some(&Entry { thread: Some(thread), block, .. }) = entry else {
+        let Some(&ExportedItem { thread: Some(thread), block, .. }) = entry else {
             refuse!(NotFound, "the module has no kernel {name}");
         };
         let mut needs =

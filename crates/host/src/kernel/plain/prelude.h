@@ -90,11 +90,11 @@ inline void begin(Context* c) {
 }
 
 // The address that a name expression gives, and for a kernel the ways to call it.
-template <class T> struct Entry {
+template <class T> struct ExportedItem {
   T* address;
   void (*thread)(Context*), (*block)(Context*);
 };
-template <auto Address, class T> constexpr Entry<T> entry(T*) { return {Address, nullptr, nullptr}; }
+template <auto Address, class T> constexpr ExportedItem<T> entry(T*) { return {Address, nullptr, nullptr}; }
 template <auto Kernel, class... A> struct Calls {
   static void thread(Context* c) {
     begin(c);
@@ -118,10 +118,10 @@ template <auto Kernel, class... A> struct Calls {
   __attribute__((flatten)) static void block(Context* c) { begin(c), each(c, Count<sizeof...(A)>()); }
 #endif
 };
-template <auto Kernel, class... A> constexpr Entry<void(A...)> entry(void (*)(A...)) {
+template <auto Kernel, class... A> constexpr ExportedItem<void(A...)> entry(void (*)(A...)) {
   return {Kernel, Calls<Kernel, A...>::thread, Calls<Kernel, A...>::block};
 }
-template <auto Kernel, class... A> constexpr Entry<void(A...)> entry(void (*kernel)(A...) noexcept) {
+template <auto Kernel, class... A> constexpr ExportedItem<void(A...)> entry(void (*kernel)(A...) noexcept) {
   return entry<Kernel>(static_cast<void (*)(A...)>(kernel));
 }
 
@@ -213,13 +213,13 @@ extern "C" __attribute__((noreturn)) inline void __assert_fail(const char* what,
 
 // What C++ leaves undefined and a GPU does not. The compiler's sanitizer calls these, with the place.
 namespace __offhand {
-struct Place {
+struct SourceLocation {
   const char* file;
   unsigned line;
 };
 #define __OFFHAND_REFUSE(name, what) \
-  __attribute__((used)) inline void name(const Place*) __asm__("__ubsan_handle_" #name); \
-  inline void name(const Place* place) { fail(undefined, what, place->file, place->line); }
+  __attribute__((used)) inline void name(const SourceLocation*) __asm__("__ubsan_handle_" #name); \
+  inline void name(const SourceLocation* place) { fail(undefined, what, place->file, place->line); }
 __OFFHAND_REFUSE(shift_out_of_bounds_abort, "shifts by a value's whole width or more")
 __OFFHAND_REFUSE(float_cast_overflow_abort, "casts a real to an integer that cannot hold it")
 __OFFHAND_REFUSE(divrem_overflow_abort, "divides an integer by zero")

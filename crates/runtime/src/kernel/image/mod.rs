@@ -13,7 +13,7 @@ use offhand_compile::{source, symbol};
 use offhand_core::{Error, ErrorKind};
 
 use super::Module;
-use super::module::Contents;
+use super::module::ModuleBody;
 use crate::{Device, Result};
 
 /// PTX, a cubin, a fat binary, an AMD code object or an offload bundle, whose structure has been
@@ -85,7 +85,7 @@ impl Device {
             // SAFETY: the caller's promise.
             let loaded = unsafe { Loaded::best(self.0, image) }?;
             let loaded = loaded.map_err(|why| Error::new(ErrorKind::InvalidImage, why))?;
-            Ok(Module::new(self.0, &loaded.target().to_string(), Contents::Image(loaded)))
+            Ok(Module::new(self.0, &loaded.target().to_string(), ModuleBody::Image(loaded)))
         })
     }
 }

@@ -8,7 +8,7 @@ use triomphe::{Arc, UniqueArc};
 use super::cache::footprint;
 use crate::device::DeviceState;
 use crate::memory::storage::{Backing, Storage};
-use crate::memory::table::Entry;
+use crate::memory::table::TableEntry;
 use crate::order::Pending;
 
 /// The user of a span that no work uses.
@@ -85,7 +85,8 @@ impl Span {
         kind: MemoryKind,
     ) -> UniqueArc<Storage> {
         let Self { segment, address, bytes, pending, .. } = self;
-        let entry = segment.claim.as_ref().map(|claim| Entry::new(claim, address..address + bytes));
+        let entry =
+            segment.claim.as_ref().map(|claim| TableEntry::new(claim, address..address + bytes));
         let mut storage = Storage::new(device, kind, address, bytes, Some(segment));
         storage.entry = entry;
         storage.tracker.get_mut().inherit(&pending, address..address + bytes);

@@ -144,9 +144,9 @@ impl Drop for Claim {
 }
 
 /// A place in the table for a range within a claim. One buffer after another can be published there.
-pub(super) struct Entry(NonZero<u32>);
+pub(super) struct TableEntry(NonZero<u32>);
 
-impl Entry {
+impl TableEntry {
     pub fn new(claim: &Claim, range: Range<usize>) -> Self {
         let mut writer = WRITER.lock();
         let (id, _) = ENTRIES.take(&mut writer.entries);
@@ -196,7 +196,7 @@ impl Entry {
     }
 }
 
-impl Drop for Entry {
+impl Drop for TableEntry {
     fn drop(&mut self) {
         WRITER.lock().entries.free(self.0.get());
     }
