@@ -3,7 +3,7 @@
 
 use offhand_core::refuse;
 
-use super::{AnyView, Array, DataType, MAX_RANK, Tensor};
+use super::{AnyView, Array, DataType, Tensor};
 use crate::access::ipc;
 use crate::memory::SharedStorage;
 use crate::{Device, IpcExport, Module, Result};
@@ -53,24 +53,9 @@ impl Tensor {
         data_type: DataType,
         len: usize,
     ) -> Result<Self> {
-        let [mut shape, mut pitches] = [[0; MAX_RANK]; 2];
-        (shape[0], pitches[0]) = (len, data_type.bytes()?);
-        let measure =
-            Array { address, data_type, shape: &shape[..1], pitches: &pitches[..1] }.measure()?;
-        storage.lose_borrow();
-        let (rank, writable, whole) = (1, true, false);
-        Ok(Self {
-            storage,
-            loan: None,
-            address,
-            measure,
-            data_type,
-            rank,
-            shape,
-            pitches,
-            writable,
-            whole,
-        })
+        let array = Array { address, data_type, shape: &[len], pitches: &[data_type.bytes()?] };
+        // SAFETY: both callers found these elements in the storage, which holds them.
+        array.measure().map(|measure| unsafe { Self::new(storage, array, measure) })
     }
 }
 

@@ -45,6 +45,30 @@ pub struct Tensor {
 }
 
 impl Tensor {
+    /// A writable tensor that is not known to have all of its storage.
+    ///
+    /// # Safety
+    /// The array has this measure, and lies in memory that `storage` orders. That memory outlives
+    /// the tensor's uses.
+    #[inline]
+    pub(crate) unsafe fn new(storage: SharedStorage, array: Array<'_>, measure: Measure) -> Self {
+        let padded =
+            |all: &[usize]| std::array::from_fn(|axis| all.get(axis).copied().unwrap_or(0));
+        storage.lose_borrow();
+        Self {
+            storage,
+            loan: None,
+            address: array.address,
+            measure,
+            data_type: array.data_type,
+            rank: array.shape.len(),
+            shape: padded(array.shape),
+            pitches: padded(array.pitches),
+            writable: true,
+            whole: false,
+        }
+    }
+
     /// The device that owns its memory.
     pub fn device(&self) -> Device {
         Device(self.storage.device)

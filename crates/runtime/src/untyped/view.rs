@@ -6,7 +6,7 @@ use std::sync::Arc;
 use offhand_core::refuse;
 use triomphe::ArcBorrow;
 
-use super::{Array, DataType, Loan, MAX_RANK, Measure, Tensor};
+use super::{Array, DataType, Loan, Measure, Tensor};
 use crate::Result;
 use crate::memory::{Operand, Storage, listed_at, storage_at};
 use crate::order::Mode;
@@ -104,26 +104,14 @@ impl<'a> AnyView<'a> {
     /// A tensor of the same elements, which holds their memory.
     #[cfg_attr(not(feature = "dlpack"), expect(dead_code, reason = "only exports alias"))]
     pub(crate) fn alias(&self) -> Result<Tensor> {
-        let Operand { storage, address, element_bytes, shape, pitches, whole, .. } = self.operand;
+        let Operand { storage, element_bytes, whole, .. } = self.operand;
         let Some(storage) = storage else {
             refuse!(InvalidArgument, "borrowed host memory cannot be exported; register it");
         };
-        storage.lose_borrow();
-        let padded = |all: &[usize]| -> [usize; MAX_RANK] {
-            std::array::from_fn(|axis| all.get(axis).copied().unwrap_or(0))
-        };
-        let Self { reach_bytes, distinct, .. } = *self;
-        Ok(Tensor {
-            storage: storage.into(),
-            loan: self.loan.cloned(),
-            address,
-            measure: Measure { element_bytes, reach_bytes, distinct },
-            data_type: self.data_type,
-            rank: shape.len(),
-            shape: padded(shape),
-            pitches: padded(pitches),
-            writable: self.writable,
-            whole,
-        })
+        let Self { reach_bytes, distinct, writable, .. } = *self;
+        let measure = Measure { element_bytes, reach_bytes, distinct };
+        // SAFETY: the view was checked, and the tensor holds all that the view borrows.
+        let tensor = unsafe { Tensor::new(storage.into(), self.array(), measure) };
+        Ok(Tensor { loan: self.loan.cloned(), writable, whole, ..tensor })
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use offhand_core::{Error, refuse};
 
-use super::{AnyView, DataType, MAX_RANK, Measure, Tensor, check_rank};
+use super::{AnyView, Array, DataType, MAX_RANK, Measure, Tensor, check_rank};
 use crate::memory::Operand;
 use crate::order::Mode;
 use crate::transfer::{check_disjoint, copy_and_wait};
@@ -39,26 +39,16 @@ impl Tensor {
         };
 
         let (address, row_pitch) = (buffer.as_ptr() as usize, buffer.pitches()[0]);
-        let [mut shape, mut pitches] = [[0; MAX_RANK]; 2];
-        let mut pitch = element_bytes;
+        let (mut pitches, mut pitch) = ([0; MAX_RANK], element_bytes);
         for (axis, &extent) in extents.iter().enumerate().rev() {
-            (shape[axis], pitches[axis]) = (extent, pitch);
+            pitches[axis] = pitch;
             pitch = if axis + 1 == rank { row_pitch } else { pitch.saturating_mul(extent) };
         }
+        let array = Array { address, data_type, shape: extents, pitches: &pitches[..rank] };
         let reach_bytes = if buffer.is_empty() { 0 } else { (rows[0] - 1) * row_pitch + rows[1] };
-        buffer.storage().lose_borrow();
-        Ok(Self {
-            storage: buffer.into_storage(),
-            loan: None,
-            address,
-            measure: Measure { element_bytes, reach_bytes, distinct: true },
-            data_type,
-            rank,
-            shape,
-            pitches,
-            writable: true,
-            whole: true,
-        })
+        let measure = Measure { element_bytes, reach_bytes, distinct: true };
+        // SAFETY: the array is the buffer's rows.
+        Ok(Self { whole: true, ..unsafe { Self::new(buffer.into_storage(), array, measure) } })
     }
 }
 

@@ -73,19 +73,10 @@ unsafe fn read(managed: &ManagedTensor) -> Result<Tensor> {
     if raw.data.is_null() && measure.reach_bytes != 0 {
         refuse!(InvalidArgument, "the tensor has elements and null data");
     }
-    Ok(Tensor {
-        // SAFETY: the producer keeps the memory allocated until its deleter runs.
-        storage: unsafe { locate(raw.device, address, measure.reach_bytes) }?,
-        loan: None,
-        address,
-        measure,
-        data_type,
-        rank,
-        shape,
-        pitches,
-        writable: !flags.contains(DlpackFlags::READ_ONLY),
-        whole: false,
-    })
+    // SAFETY: the producer keeps the memory allocated until its deleter runs.
+    let tensor =
+        unsafe { Tensor::new(locate(raw.device, address, measure.reach_bytes)?, array, measure) };
+    Ok(Tensor { writable: !flags.contains(DlpackFlags::READ_ONLY), ..tensor })
 }
 
 /// The record that orders work on this memory, once it is known to be what the producer says.
