@@ -304,15 +304,17 @@ impl Session {
             origin,
         };
         CURRENT.set(Some(NonNull::from(Box::leak(Box::new(RefCell::new(capture))))));
+        // Outside the loan, since dropping it frees the capture.
         let session = Self(());
-        with_current(|capture| {
+        let branched = with_current(|capture| {
             if let Some(capture) = capture.filter(|_| device.graphs().has_branches()) {
                 let mut capture = capture.borrow_mut();
                 Submitter::direct(&capture.origin).submit(&[], |_| Ok(()))?;
                 capture.root = Some(capture.origin.timeline().mark_tail()?);
             }
-            Ok(session)
-        })
+            Ok(())
+        });
+        branched.map(|()| session)
     }
 
     pub fn finish(self) -> Result<Graph> {
