@@ -234,15 +234,22 @@ impl<'a> Packer<'a> {
     }
 
     #[inline]
+    fn check_count(&self, given: usize) -> Result<()> {
+        if given == self.kernel.parameters().len() { Ok(()) } else { Err(self.miscount(given)) }
+    }
+
+    #[cold]
+    fn miscount(&self, given: usize) -> Error {
+        let (kernel, expected) = (self.kernel, self.kernel.parameters().len());
+        let message = format!("{kernel} takes {expected} arguments, and was given {given}");
+        Error::new(ErrorKind::ArgumentMismatch, message)
+            .with_figures(Figures::Counts { given, expected })
+    }
+
+    #[inline]
     pub(crate) fn expect(&mut self, given: usize) -> Result<()> {
-        let (kernel, wanted) = (self.kernel, self.kernel.parameters().len());
-        if given != wanted {
-            refuse!(
-                ArgumentMismatch,
-                Figures::Counts { given, expected: wanted },
-                "{kernel} takes {wanted} arguments, and was given {given}"
-            );
-        }
+        self.check_count(given)?;
+        let kernel = self.kernel;
         // `resize` goes a byte at a time.
         match [0; INLINE_ARGUMENT_BYTES].get(..kernel.0.argument_bytes) {
             Some([]) => {}
@@ -252,10 +259,16 @@ impl<'a> Packer<'a> {
         Ok(())
     }
 
-    /// The one that the next argument is for.
+    /// Refuses a list that has left a parameter without its argument.
     #[inline]
-    pub(crate) fn parameter(&self) -> &'a Parameter {
-        &self.kernel.parameters()[self.next]
+    pub(crate) fn check_complete(&self) -> Result<()> {
+        self.check_count(self.next)
+    }
+
+    /// The one that the next argument is for.
+    #[inline(always)]
+    pub(crate) fn parameter(&self) -> Result<&'a Parameter> {
+        self.kernel.parameters().get(self.next).ok_or_else(|| self.miscount(self.next + 1))
     }
 
     #[inline(always)]
@@ -265,7 +278,7 @@ impl<'a> Packer<'a> {
         rust: Option<RustType>,
         value: &[u8],
     ) -> Result<()> {
-        let parameter = self.parameter();
+        let parameter = self.parameter()?;
         if let ArgumentKind::TensorMap(memory) = form {
             return self.push_tensor_map(memory, value);
         }
@@ -306,7 +319,7 @@ impl<'a> Packer<'a> {
     }
 
     fn push_tensor_map(&mut self, memory: &Pointee<'a>, encoded: &[u8]) -> Result<()> {
-        if self.parameter().bytes() != encoded.len() {
+        if self.parameter()?.bytes() != encoded.len() {
             return Err(self.refusal(ErrorKind::ArgumentMismatch, "was given a tensor map"));
         }
         let declared = self.declare(memory, memory.mutable);
@@ -332,7 +345,10 @@ impl<'a> Packer<'a> {
     #[cold]
     fn blame(&self, error: Error) -> Error {
         let (name, index) = (self.kernel.name(), self.next);
-        let parameter = &self.kernel.parameters()[index];
+        let parameter = match self.parameter() {
+            Ok(parameter) => parameter,
+            Err(one_too_many) => return one_too_many,
+        };
         let size = match parameter.element {
             super::Type::Struct(bytes) if Slot::of(parameter).is_none() => {
                 format!(" (a struct of {bytes} bytes)")

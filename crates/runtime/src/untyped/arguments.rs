@@ -19,7 +19,8 @@ impl<'a, F: FnOnce(AnyPacker<'_, 'a>) -> Result<()>> Arguments<'a, AnyPacker<'st
     #[inline]
     fn pack(self, packer: &mut Packer<'a>, _: Sealed) -> Result<()> {
         packer.expect(self.0)?;
-        self.1(AnyPacker(packer))
+        self.1(AnyPacker(packer))?;
+        packer.check_complete()
     }
 }
 
@@ -30,6 +31,9 @@ impl<'a> AnyPacker<'_, 'a> {
     /// Passes a value, which has as many bytes as its type.
     #[inline(always)]
     pub fn value(&mut self, data_type: DataType, value: &[u8]) -> Result<()> {
+        if data_type.bytes()? != value.len() {
+            return Err(self.missized(data_type, value));
+        }
         self.0.push(&ArgumentKind::Value, Some(rust_type(data_type, value.len())), value)
     }
 
@@ -42,7 +46,7 @@ impl<'a> AnyPacker<'_, 'a> {
     /// Passes a pointer to the first element of a view.
     #[inline(always)]
     pub fn view(&mut self, view: &AnyView<'a>) -> Result<()> {
-        let parameter = self.0.parameter();
+        let parameter = self.0.parameter()?;
         // An image does not say which of its pointers are `const`, nor mark them all as pointers.
         let is_described = Slot::of(parameter).is_none();
         let fits = match parameter.passing {
@@ -63,6 +67,12 @@ impl<'a> AnyPacker<'_, 'a> {
     #[inline]
     pub fn bytes(&mut self, value: &[u8]) -> Result<()> {
         self.0.push(&ArgumentKind::Value, None, value)
+    }
+
+    #[cold]
+    fn missized(&self, data_type: DataType, value: &[u8]) -> Error {
+        let cause = format!("was given {} bytes as one {data_type}", value.len());
+        self.0.refusal(ErrorKind::ArgumentMismatch, &cause)
     }
 
     #[cold]

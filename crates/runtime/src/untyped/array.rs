@@ -53,7 +53,14 @@ impl Array<'_> {
     #[inline(always)]
     pub(crate) fn measure(&self) -> Result<Measure> {
         check_rank(self.shape.len())?;
-        assert_eq!(self.shape.len(), self.pitches.len());
+        let (given, expected) = (self.pitches.len(), self.shape.len());
+        if given != expected {
+            refuse!(
+                ShapeMismatch,
+                Figures::Counts { given, expected },
+                "the array has {expected} dimensions and {given} pitches"
+            );
+        }
         let element = self.data_type.element()?;
         match self.nested_reach(element) {
             Some(reach_bytes) => {

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use offhand_core::{Error, refuse};
+use offhand_core::refuse;
 
 use super::{AnyView, Array, DataType, MAX_RANK, Measure, Tensor, check_rank};
 use crate::memory::Operand;
@@ -84,9 +84,7 @@ impl AnyView<'_> {
     pub unsafe fn copy_many(pairs: &[(Self, Self)], stream: &Stream) -> Result<()> {
         stream.recordable("copy_many", |submitter| {
             for (index, (from, to)) in pairs.iter().enumerate() {
-                from.check_copy(to).map_err(|error| {
-                    Error::new(error.kind(), format!("pair {index}: {}", error.message()))
-                })?;
+                from.check_copy(to).map_err(|error| error.about("pair", index))?;
             }
             // No borrow keeps one pair's destination from another pair's elements.
             let aliased = spans_meet(pairs);
@@ -126,8 +124,15 @@ impl AnyView<'_> {
     /// The host reads nothing that this writes, and writes nothing that this touches, until it is done.
     #[inline]
     pub unsafe fn fill(&self, value: &[u8], stream: &Stream) -> Result<()> {
-        assert_eq!(value.len(), self.operand.element_bytes);
         stream.recordable("fill", |submitter| {
+            let (given, expected) = (value.len(), self.operand.element_bytes);
+            if given != expected {
+                refuse!(
+                    ShapeMismatch,
+                    Figures::Counts { given, expected },
+                    "the value has {given} bytes, an element {expected}"
+                );
+            }
             self.check_writable()?;
             submitter.fill_operand(&self.operand, value)
         })

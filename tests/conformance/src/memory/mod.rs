@@ -8,3 +8,4 @@ mod peers;
 mod pointers;
 mod pool;
 mod unborrowed;
+mod untyped;
