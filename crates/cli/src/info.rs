@@ -71,8 +71,14 @@ fn describe(text: &mut String, device: &Device) -> fmt::Result {
     let bytes = |bytes: usize| BinaryBytes(bytes as u64);
     writeln!(text, "  {id:<8}{name} ({vendor}, {architecture})")?;
     let mut line = |line: String| writeln!(text, "{:10}{line}", "");
-    let free = device.free_bytes().map(|it| format!(" ({} free)", bytes(it))).unwrap_or_default();
-    line(format!("{} of memory{free}, {compute_units} compute units", bytes(info.memory_bytes)))?;
+    let free = match device.free_bytes() {
+        Ok(free) => format!("{} free", bytes(free)),
+        Err(error) => error.to_string(),
+    };
+    line(format!(
+        "{} of memory ({free}), {compute_units} compute units",
+        bytes(info.memory_bytes)
+    ))?;
     line(format!(
         "blocks of up to {} threads and {} of shared memory, warps of {}",
         limits.threads_per_block,
