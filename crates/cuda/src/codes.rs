@@ -23,6 +23,7 @@ pub const CODES: &[Code] = &[
     (220, "CUDA_ERROR_NVLINK_UNCORRECTABLE", DeviceLost),
     (221, "CUDA_ERROR_JIT_COMPILER_NOT_FOUND", Unavailable),
     (222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", InvalidImage),
+    (223, "CUDA_ERROR_JIT_COMPILATION_DISABLED", Unavailable),
     (226, "CUDA_ERROR_CONTAINED", DeviceLost),
     (300, "CUDA_ERROR_INVALID_SOURCE", InvalidImage),
     (304, "CUDA_ERROR_OPERATING_SYSTEM", Driver),

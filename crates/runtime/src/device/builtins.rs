@@ -1,4 +1,7 @@
 //! Loads the kernels of `builtin.cu`, at a time when that cannot deadlock.
+//!
+//! A load waits for its device. So it comes before the first thing that may keep the device waiting
+//! for the caller: a module, whose kernels may poll, or a hold.
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
@@ -8,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offhand_compile::cache;
 use offhand_core::driver::{Driver, Function};
-use offhand_core::{CompileRequest, Result};
+use offhand_core::{CompileRequest, ErrorKind, Result};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -51,6 +54,7 @@ enum Loader {
 /// A load waits for its device, so unless that `will_drain`, only queued copies get theirs.
 pub(crate) fn expect_holds(will_drain: impl FnOnce() -> bool) -> Expecting {
     let mut unprepared = UNPREPARED.lock();
+    unprepared.retain(|device| device.loaded_builtins().is_none());
     if !unprepared.is_empty() && !is_any_held() {
         let will_drain = will_drain();
         let due = unprepared.extract_if(.., |device| will_drain || device.awaits_builtins());
@@ -75,6 +79,18 @@ impl DeviceState {
                 unprepared.push(self);
             }
         });
+    }
+
+    /// Comes before each of its modules.
+    pub fn expect_kernels(&self) -> Result<()> {
+        // The module may need no compiler, where the built-in kernels do. Only copies report that.
+        if self.is_host() || self.builtin_image().is_err() {
+            return Ok(());
+        }
+        self.builtin_kernels().map(drop).or_else(|error| match error.kind() {
+            ErrorKind::Unavailable | ErrorKind::InvalidImage => Ok(()),
+            _ => Err(error),
+        })
     }
 
     pub fn builtin_image(&self) -> Result<&[u8]> {

@@ -67,6 +67,7 @@ impl From<Vec<Parameter>> for Interface {
 impl Unit {
     /// Loads a well-formed image.
     pub fn load(device: &'static DeviceState, image: &[u8]) -> Result<Self> {
+        device.expect_kernels()?;
         // SAFETY: the image is well formed.
         let raw = device.with_stalling_driver(|driver| unsafe { driver.load_module(image) })?;
         Ok(Self::over(device, raw, Ownership::Driver))

@@ -68,6 +68,8 @@ fn the_driver_is_given_only_the_best_part() {
     for (vendor, choices) in [(Vendor::Cuda, &cuda[..]), (Vendor::Rocm, &rocm[..])] {
         Setup::new([vendor]).run(|| {
             let (device, fake) = (open(vendor, 0), Control::of(vendor));
+            // The first load brings the built-in kernels with it.
+            load(&device, choices[0].0).unwrap();
             for (files, best) in choices {
                 fake.take_calls();
                 let module = load(&device, files).unwrap();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use offhand::{Buffer, MemoryKind, Result, Stream};
+use offhand::{Buffer, Launch, MemoryKind, Result, Stream};
 use offhand_fake::{Setup, Vendor, on_each_vendor};
 
 use crate::work::Mixer;
@@ -157,4 +157,32 @@ fn a_devices_first_strided_call_may_follow_a_hold_that_waits_for_the_caller() {
             assert_eq!(stream.download(grid).unwrap(), [0, 7, 0, 7]);
         }
     });
+}
+
+#[test]
+fn a_kernel_that_polls_for_the_caller_delays_no_hold_or_first_strided_call() {
+    const SOURCE: &str = "__global__ void poll(unsigned long long flag) {
+      while (!*(volatile unsigned*)flag) {}
+    }";
+    for is_shared in [false, true] {
+        on_each_vendor(|fake| {
+            let device = open(&fake.device(0));
+            let (polling, other) = (device.stream().unwrap(), device.stream().unwrap());
+            let poll = device.compile(SOURCE).unwrap().kernel("poll").unwrap();
+            let flag: Buffer<u32> = polling.zeros_in(MemoryKind::Coherent, 1).unwrap();
+            let mut grid: Buffer<u32, 2> = other.zeros([2, 2]).unwrap();
+            [&polling, &other].iter().for_each(|stream| stream.synchronize().unwrap());
+            let flag = flag.read().unwrap().as_ptr().cast_mut();
+            // SAFETY: the kernel reads only the flag, which outlives it.
+            unsafe { polling.launch(&poll, Launch::new(1, 1), (flag.addr() as u64,)) }.unwrap();
+
+            is_shared.then(|| other.native().unwrap());
+            other.host_task(|| ()).unwrap();
+            other.fill(grid.slice_mut((.., 1..)).unwrap(), 7).unwrap();
+            assert_eq!(other.download(&grid).unwrap(), [0, 7, 0, 7]);
+            // SAFETY: the buffer is alive, and no slice of it is.
+            unsafe { flag.write_volatile(1) };
+            polling.synchronize().unwrap();
+        });
+    }
 }

@@ -7,6 +7,8 @@ use crate::open;
 const SOURCE: &str = r#"__device__ int base = 40;
 extern "C" __global__ void add(char step, int* out) { *out = base + step; }"#;
 const SIZES: [usize; 2] = [1, 8];
+/// The module of the built-in kernels, which is loaded with a device's first.
+const BUILT_IN: usize = 1;
 
 fn compiled(device: &Device) -> Kernel {
     device.compile(SOURCE).unwrap().kernel("add").unwrap()
@@ -36,7 +38,7 @@ fn borrowed_module_round_trips_runs_and_stays_loaded() {
 
         drop((module, add));
         settle(fake);
-        assert_eq!(fake.live().modules, 1);
+        assert_eq!(fake.live().modules, BUILT_IN + 1);
     });
 }
 
@@ -55,10 +57,10 @@ fn owned_module_is_unloaded_after_its_launches() {
         unsafe { stream.launch(&add, Launch::new(1, 1), (2i8, &mut out)) }.unwrap();
         drop((module, add));
         settle(fake);
-        assert_eq!(fake.live().modules, 1);
+        assert_eq!(fake.live().modules, BUILT_IN + 1);
         drop(gate);
         assert_eq!(stream.download(&out).unwrap(), [42]);
-        eventually(|| fake.live().modules == 0);
+        eventually(|| fake.live().modules == BUILT_IN);
     });
 }
 
