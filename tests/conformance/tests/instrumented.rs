@@ -17,16 +17,10 @@ fn passes(setup: Setup, command: &mut Command, skipped: &[&str]) {
 #[test]
 #[ignore = "the checking lane runs it"]
 fn checking_mode_reports_nothing_in_the_suite() {
-    // Checking mode reuses no memory, and would have to poison all of the 4 GiB. Its cost for
-    // `grid.sync()` grows as the square of the blocks, and a full grid outlasts the watchdog.
+    // Checking mode reuses no memory, and would have to poison all of the 4 GiB.
     // The last case divides by zero on purpose.
-    let skipped = [
-        "memory::pool::",
-        "temporaries_do_not_add_up",
-        "past_4_gib",
-        "waits_for_its_grid",
-        "integer_arithmetic_wraps",
-    ];
+    let skipped =
+        ["memory::pool::", "temporaries_do_not_add_up", "past_4_gib", "integer_arithmetic_wraps"];
     passes(Setup::new([]).env("OFFHAND_CHECK", "1"), Command::new(SUITE).arg("host:0::"), &skipped);
 }
 

@@ -2,8 +2,12 @@
 //!
 //! A lock that every thread of a grid takes has a clock with an entry for each. So a clock is a
 //! Patricia tree that is never changed in place, and a join visits only the nodes that differ.
+//!
+//! After a grid barrier all of them differ, and every block joins the same two trees. So a node also
+//! remembers which others it has been found to cover, and only the first block visits them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// For some threads, warps and blocks, a time before which all their accesses are known.
 #[derive(Clone, Default)]
@@ -16,6 +20,34 @@ struct Node {
     bit: u64,
     time: u32,
     children: Option<[Arc<Node>; 2]>,
+    /// No other node ever has it, as one may have its address.
+    number: u64,
+    /// The numbers of some nodes that have no later time than it, the most recently found first.
+    covered: [AtomicU64; 3],
+}
+
+impl Node {
+    fn new(prefix: u64, bit: u64, time: u32, children: Option<[Arc<Self>; 2]>) -> Arc<Self> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let (number, covered) = (NEXT.fetch_add(1, Relaxed), Default::default());
+        Arc::new(Self { prefix, bit, time, children, number, covered })
+    }
+
+    fn is_known_to_cover(&self, other: &Self) -> bool {
+        self.number == other.number
+            || self.covered.iter().any(|it| it.load(Relaxed) == other.number)
+    }
+
+    /// Two cores that do this at once may lose a number, which only costs a visit.
+    fn note_covered(&self, other: &Self) {
+        if !self.is_known_to_cover(other) {
+            let mut number = other.number;
+            for slot in &self.covered {
+                let older = slot.load(Relaxed);
+                slot.store(std::mem::replace(&mut number, older), Relaxed);
+            }
+        }
+    }
 }
 
 /// Whose accesses an entry is for.
@@ -42,17 +74,31 @@ fn above(key: u64, bit: u64) -> u64 {
 }
 
 fn branch(prefix: u64, bit: u64, children: [Arc<Node>; 2]) -> Arc<Node> {
-    Arc::new(Node { prefix, bit, time: 0, children: Some(children) })
+    Node::new(prefix, bit, 0, Some(children))
+}
+
+fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+    if b.is_known_to_cover(a) {
+        return b.clone();
+    }
+    if a.is_known_to_cover(b) {
+        return a.clone();
+    }
+    let both = merge(a, b);
+    both.note_covered(a);
+    both.note_covered(b);
+    both
 }
 
 /// Where both would do, it takes `b`'s nodes.
-fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+fn merge(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+    #[cfg(test)]
+    MERGES.set(MERGES.get() + 1);
     let holds = |outer: &Node, inner: &Node| {
         outer.bit > inner.bit && above(inner.prefix, outer.bit) == outer.prefix
     };
     let is_alike = (a.prefix, a.bit) == (b.prefix, b.bit);
     let (model, children) = match (&a.children, &b.children) {
-        _ if Arc::ptr_eq(a, b) => return b.clone(),
         (None, None) if is_alike => return if a.time > b.time { a } else { b }.clone(),
         (Some(x), Some(y)) if is_alike => (b, [0, 1].map(|side| join(&x[side], &y[side]))),
         (Some(x), _) if holds(a, b) => {
@@ -93,8 +139,7 @@ impl Clock {
 
     pub fn raise(&mut self, block: u32, key: Key, time: u32) {
         if time > self.get(block, key) {
-            let leaf = Node { prefix: key.of(block), bit: 0, time, children: None };
-            self.join(&Self(Some(leaf.into())));
+            self.join(&Self(Some(Node::new(key.of(block), 0, time, None))));
         }
     }
 
@@ -104,6 +149,26 @@ impl Clock {
             node = &children[usize::from(key & node.bit != 0)];
         }
         if node.prefix == key { node.time } else { 0 }
+    }
+}
+
+#[cfg(test)]
+thread_local!(static MERGES: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
+
+#[test]
+fn a_grid_barrier_visits_few_nodes_for_each_block() {
+    let (mut blocks, mut counter) = (vec![Clock::default(); 1024], Clock::default());
+    for time in 1..=4 {
+        let before = MERGES.get();
+        for (block, known) in (0..).zip(&mut blocks) {
+            known.raise(block, Key::Block, time);
+            counter.join(known);
+            known.join(&counter);
+        }
+        blocks.iter_mut().for_each(|known| known.join(&counter));
+        let each = (MERGES.get() - before) / 1024;
+        assert!(each < 64, "{each} for each block");
+        assert!(blocks.iter().all(|known| known.get(1023, Key::Block) == time));
     }
 }
 
