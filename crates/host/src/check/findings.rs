@@ -84,8 +84,7 @@ impl CheckedLaunch {
         let scene = Scene { names: names.collect(), ..self.scene(&[]) };
         let teller = Teller { launch: self, origin, sites, scene };
         let mut reports = Vec::from_iter(findings.iter().map(|it| teller.report(it)));
-        // A launch that the monitor has stopped fails with nothing more to say.
-        let failure = result.err().filter(|error| !error.message().is_empty());
+        let failure = result.err();
         reports.extend(
             failure.map(|it| Report::new(ReportKind::Failure, &self.declared.kernel, it.message())),
         );
@@ -184,7 +183,7 @@ impl Teller<'_> {
                 ),
             ),
             Fault::OutOfBounds if object.is_none() => {
-                let writes = !action.starts_with("reads");
+                let writes = actors.iter().any(|it| self.sites.writes(*it));
                 (
                     ReportKind::OutOfBounds,
                     format!("{first} {}", self.scene.stray(action, address, writes)),

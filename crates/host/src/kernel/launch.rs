@@ -44,11 +44,33 @@ pub(super) struct Grid {
     pub watch: Option<&'static warp::Watch<'static>>,
 }
 
+/// Why a grid has not run to its end.
+pub(super) enum Halt {
+    Failed(Error),
+    /// Its monitor has stopped it, and has findings that say why.
+    Stopped,
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Halt {
+    pub fn failure(self) -> Result<()> {
+        match self {
+            Self::Failed(error) => Err(error),
+            Self::Stopped => Ok(()),
+        }
+    }
+}
+
 /// The blocks that no core has taken yet. They go in order, and none goes after a failure.
 pub(super) struct Blocks {
     next: AtomicU64,
     end: u64,
-    failure: OnceLock<Error>,
+    failure: OnceLock<Halt>,
     /// The first block of a cooperative grid to end.
     pub first_ended: OnceLock<u64>,
 }
@@ -69,8 +91,8 @@ impl Blocks {
     fn share(
         range: Range<u64>,
         cores: usize,
-        work: impl Fn(&Self) -> Result<()> + Sync,
-    ) -> Result<()> {
+        work: impl Fn(&Self) -> Result<(), Halt> + Sync,
+    ) -> Result<(), Halt> {
         let (failure, first_ended) = Default::default();
         let blocks = Self { next: range.start.into(), end: range.end, failure, first_ended };
         cpu::share(cores.min((range.end - range.start) as usize) - 1, &|| {
@@ -117,11 +139,11 @@ impl Launch {
     /// Runs the whole grid. After a failure, no more blocks start.
     #[inline]
     pub fn run(&self) -> Result<()> {
-        self.run_with(&AtomicU64::default())
+        self.run_with(&AtomicU64::default()).or_else(Halt::failure)
     }
 
     /// The blocks of a cooperative grid meet at `workspace`.
-    pub(super) fn run_with(&self, workspace: &AtomicU64) -> Result<()> {
+    pub(super) fn run_with(&self, workspace: &AtomicU64) -> Result<(), Halt> {
         match (self.grid.size.map(u64::from).iter().product(), self.code) {
             (blocks, Code::Warp(code)) if code.polls() || self.is_cooperative => {
                 let workspace = self.is_cooperative.then_some(workspace);
@@ -137,7 +159,7 @@ impl Launch {
     }
 
     /// Shares the grid at once if the kernel's last launch was long, else if its first blocks are.
-    fn run_timed(&self, blocks: u64) -> Result<()> {
+    fn run_timed(&self, blocks: u64) -> Result<(), Halt> {
         let start = Instant::now();
         let mut first = 0;
         if !self.was_long.load(Relaxed) {
@@ -158,11 +180,11 @@ impl Launch {
     }
 
     #[inline]
-    fn run_blocks(&self, blocks: Range<u64>) -> Result<()> {
+    fn run_blocks(&self, blocks: Range<u64>) -> Result<(), Halt> {
         // SAFETY: the promise that `new` was given.
         unsafe {
             match self.code {
-                Code::Plain(kernel) => kernel.run(&self.grid, blocks),
+                Code::Plain(kernel) => Ok(kernel.run(&self.grid, blocks)?),
                 Code::Warp(code) => code.run(&self.grid, blocks),
             }
         }

@@ -18,7 +18,8 @@ pub fn all() -> Vec<Trial> {
         copies_fills_and_earlier_kernels_are_writes,
         an_overrun_into_another_argument_is_reported_and_not_made,
         an_image_is_reported_with_the_lines_that_it_names,
-        a_grid_barrier_orders_blocks,
+        a_grid_barrier_orders_a_few_blocks_or_all_that_fit,
+        a_launch_that_is_stopped_has_only_its_findings,
         a_named_barrier_orders_only_the_warps_that_come,
         variables_and_the_heap_have_races_too
     ]
@@ -143,23 +144,40 @@ fn an_image_is_reported_with_the_lines_that_it_names() -> Outcome {
     Ok(())
 }
 
-fn a_grid_barrier_orders_blocks() -> Outcome {
+fn a_grid_barrier_orders_a_few_blocks_or_all_that_fit() -> Outcome {
     let source = "#include <cooperative_groups.h>
         __global__ void turn(int* x, int second) {
           auto grid = cooperative_groups::this_grid();
           int i = grid.thread_rank();
           for (int step = 0; step < 3; ++step) {
-            int next = x[(i + 70) % 512];
+            int next = x[(i + 70) % grid.size()];
             grid.sync();
             x[i] = next + 1;
             if (second) grid.sync();
           }
         }";
     let kernel = DEVICE.compile(source)?.kernel("turn")?;
-    for (second, expected) in [(1, None), (0, Some(ReportKind::Race))] {
-        let mut x = DEVICE.stream()?.zeros::<i32, 1>(512)?;
-        let reports = run(&kernel, Launch::new(8, 64).cooperative(), (&mut x, second))?;
-        assert_eq!(reports.first().map(|it| it.kind), expected, "{reports:?}");
+    for (blocks, threads) in [(8, 64), (kernel.resident_blocks(1024, 0)?, 1024)] {
+        for (second, expected) in [(1, None), (0, Some(ReportKind::Race))] {
+            let mut x = DEVICE.stream()?.zeros::<i32, 1>((blocks * threads) as usize)?;
+            let launch = Launch::new(blocks, threads).cooperative();
+            let reports = run(&kernel, launch, (&mut x, second))?;
+            assert_eq!(reports.first().map(|it| it.kind), expected, "{reports:?}");
+        }
+    }
+    Ok(())
+}
+
+fn a_launch_that_is_stopped_has_only_its_findings() -> Outcome {
+    let source = r#"__global__ void stuck(int traps) {
+          if (traps) __trap();
+          if (threadIdx.x < 32) asm volatile("bar.sync 1, 64;");
+          else asm volatile("bar.sync 2, 64;");
+        }"#;
+    let kernel = DEVICE.compile(source)?.kernel("stuck")?;
+    for (traps, expected) in [(0, ReportKind::Barrier), (1, ReportKind::Failure)] {
+        let reports = run(&kernel, Launch::new(3, 64), (traps,))?;
+        assert_eq!(Vec::from_iter(reports.iter().map(|it| it.kind)), [expected]);
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ use offhand_warp::{Plan, Progress};
 
 use super::service::Core;
 use super::watch::Watcher;
-use crate::kernel::launch::{Blocks, Grid, position};
+use crate::kernel::launch::{Blocks, Grid, Halt, position};
 use crate::kernel::library::{self, unloadable};
 use crate::kernel::mapping::Mapping;
 use crate::kernel::resident;
@@ -92,7 +92,11 @@ impl Code {
     /// # Safety
     /// The module is loaded, and running the kernel on this grid is sound.
     #[inline]
-    pub(in crate::kernel) unsafe fn run(&self, grid: &Grid, blocks: Range<u64>) -> Result<()> {
+    pub(in crate::kernel) unsafe fn run(
+        &self,
+        grid: &Grid,
+        blocks: Range<u64>,
+    ) -> Result<(), Halt> {
         let mut turn = self.begin(grid, blocks)?;
         // SAFETY: the caller's promise.
         while !unsafe { self.advance(grid, &mut turn) }? {}
@@ -110,7 +114,7 @@ impl Code {
         grid: &Grid,
         blocks: &Blocks,
         workspace: Option<&AtomicU64>,
-    ) -> Result<()> {
+    ) -> Result<(), Halt> {
         let (start, all) = (Instant::now(), grid.size.iter().map(|&it| it as usize).product());
         let most = match workspace {
             Some(_) => all,
@@ -179,7 +183,7 @@ impl Code {
 
     /// Runs until the blocks have ended, which gives true, or one can only poll.
     #[inline]
-    unsafe fn advance(&self, grid: &Grid, turn: &mut Batch) -> Result<bool> {
+    unsafe fn advance(&self, grid: &Grid, turn: &mut Batch) -> Result<bool, Halt> {
         let start = turn.workspace.start();
         let state = start.wrapping_add(self.state_offset(grid));
         let shared = start.wrapping_add(SLACK_BYTES);
@@ -221,13 +225,16 @@ fn check_meeting(grid: &Grid, blocks: &Blocks, words: &AtomicU64) -> Result<()> 
 }
 
 impl Batch {
-    /// A monitor reports it with its lines, and then the error says nothing.
+    /// A monitor, if there is one, reports it with its lines.
     #[cold]
-    fn stuck(&mut self, grid: &Grid, cause: &Error) -> Error {
+    fn stuck(&mut self, grid: &Grid, cause: &Error) -> Halt {
         let block = position(self.blocks.start, grid.size);
-        let mut message = format!("threads are stuck in block {block:?}: {}", cause.message());
-        self.watcher.iter_mut().for_each(|watcher| watcher.stick(&std::mem::take(&mut message)));
-        Error::new(ErrorKind::KernelFailed, message)
+        let message = format!("threads are stuck in block {block:?}: {}", cause.message());
+        let Some(watcher) = &mut self.watcher else {
+            return Error::new(ErrorKind::KernelFailed, message).into();
+        };
+        watcher.stick(&message);
+        Halt::Stopped
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use once_cell::sync::Lazy;
 use super::print;
 use super::watch::{Watcher, probe};
 use crate::check;
-use crate::kernel::launch::{Grid, position};
+use crate::kernel::launch::{Grid, Halt, position};
 use crate::kernel::library;
 
 /// One core's state in a call of a kernel. Compiled code sees its first field.
@@ -61,12 +61,16 @@ impl Core {
         }
     }
 
-    /// The error of a call that has failed.
+    /// Why a call has failed.
     #[cold]
-    pub fn failure(&mut self) -> Error {
+    pub(super) fn failure(&mut self) -> Halt {
         // SAFETY: a watcher outlives the calls that it watches.
         let excuse = || Some(unsafe { self.watcher.as_ref() }?.excuse()?.into());
-        Error::new(ErrorKind::KernelFailed, self.failure.take().or_else(excuse).unwrap_or_default())
+        match self.failure.take().or_else(excuse) {
+            Some(cause) => Error::new(ErrorKind::KernelFailed, cause).into(),
+            None if self.watcher.is_null() => unreachable!("a service notes each failure"),
+            None => Halt::Stopped,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::service::Core;
 use crate::check::{HEAP, poison};
-use crate::kernel::launch::{Code, Grid, Launch};
+use crate::kernel::launch::{Code, Grid, Halt, Launch};
 
 /// What the cores of a checked launch share.
 pub struct Watch<'a> {
@@ -70,7 +70,7 @@ impl Launch {
             ),
             None => Ok(()),
         };
-        (watch.monitor.take_findings(), freed().and(result))
+        (watch.monitor.take_findings(), freed().and(result.or_else(Halt::failure)))
     }
 }
 

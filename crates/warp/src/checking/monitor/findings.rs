@@ -128,6 +128,11 @@ impl Sites {
         (&place.lines, place.ptx_line)
     }
 
+    /// Whether an actor stores, or updates atomically.
+    pub fn writes(&self, actor: Actor) -> bool {
+        matches!(self.sites[actor.site as usize].event, Event::Access(it) if it.kind.writes())
+    }
+
     /// What an actor does, such as `reads 4 bytes`.
     pub fn action(&self, actor: Actor) -> String {
         match self.sites[actor.site as usize].event {
