@@ -152,6 +152,8 @@ pub struct Access {
     pub is_loose: bool,
     /// Whether it is known not to race.
     pub is_quiet: bool,
+    /// Whether it is a plain load or store with none of the other traits, aligned to its size.
+    pub is_usual: bool,
     /// Whether it counts on the lanes of its warp being in step.
     pub is_in_step: bool,
     /// Whether it is strong, and what it reads is used.

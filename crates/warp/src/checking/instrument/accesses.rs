@@ -63,8 +63,14 @@ impl Instrumenter<'_> {
             (&Role::Aligned(stated @ (8 | 16)), bytes @ 4..) => bytes.max(stated.into()),
             (_, bytes) => bytes,
         };
+        let releases = match *self.role() {
+            Role::Releases(scope) if kind.writes() => Some(scope),
+            _ => None,
+        };
         Access {
             is_quiet,
+            is_usual: !(kind.is_strong() || is_quiet || is_in_step || releases.is_some())
+                && alignment == element_bytes * count,
             is_in_step,
             alignment,
             space,
@@ -77,10 +83,7 @@ impl Instrumenter<'_> {
                 Op::Atomic(_, Atomic::CompareExchange) | Op::Load(_, Order::Synchronizing)
             ),
             observes: kind.is_strong() && inst.results.iter().any(|it| self.is_used[it.index()]),
-            releases: match *self.role() {
-                Role::Releases(scope) if kind.writes() => Some(scope),
-                _ => None,
-            },
+            releases,
             tail: is_tail.then(|| {
                 self.sites.tails += 1;
                 self.sites.tails - 1

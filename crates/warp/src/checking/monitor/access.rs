@@ -92,18 +92,16 @@ impl Block {
         }
     }
 
-    /// Gives the lanes that must not make it.
+    /// Judges some lanes, and gives those that must not make it.
     #[inline(always)]
     pub(super) fn access(
         &mut self,
         monitor: &Monitor<'_>,
         probe: &Probe<'_>,
         access: &Access,
+        mut rest: u32,
     ) -> u32 {
-        let (mut rest, mut refused, excused) = (probe.lanes, 0, std::mem::take(&mut self.excused));
-        if let Some(tail) = access.tail {
-            self.waits.reach_tail(tail, probe);
-        }
+        let (mut refused, excused) = (0, self.excused);
         if access.is_in_step {
             self.order.meet_in_warp(probe.warp, u32::MAX, true);
         }
@@ -144,11 +142,11 @@ impl Block {
                     (piece, alike) = (Piece::at(target.address, 1 << first, piece.size), 0);
                 }
                 (rest, alike) = (rest & !piece.lanes, alike & !piece.lanes);
-                if !access.kind.is_store() && self.has_unwritten(probe, &target, piece) {
+                if !access.kind.is_store() && self.has_unwritten(probe, target.memory, piece) {
                     self.read_unwritten(monitor, probe, access, target, piece);
                 }
                 if access.kind.is_store() || access.replaces {
-                    self.mark_written(monitor, probe, &target, piece);
+                    self.mark_written(monitor, probe, target.memory, piece);
                 }
                 if !access.is_quiet {
                     self.find_races(monitor, probe, access, &target, piece);
@@ -181,8 +179,13 @@ impl Block {
     }
 
     #[inline(always)]
-    fn has_unwritten(&mut self, probe: &Probe<'_>, target: &Target<'_>, piece: Piece) -> bool {
-        match target.memory {
+    pub(super) fn has_unwritten(
+        &mut self,
+        probe: &Probe<'_>,
+        memory: Memory<'_>,
+        piece: Piece,
+    ) -> bool {
+        match memory {
             Memory::Shared(area) => self.shared.has_unwritten(area, piece),
             Memory::Local => {
                 let mut is_any = false;
@@ -198,14 +201,14 @@ impl Block {
     }
 
     #[inline(always)]
-    fn mark_written(
+    pub(super) fn mark_written(
         &mut self,
         monitor: &Monitor<'_>,
         probe: &Probe<'_>,
-        target: &Target<'_>,
+        memory: Memory<'_>,
         piece: Piece,
     ) {
-        match target.memory {
+        match memory {
             Memory::Shared(area) => self.shared.mark_written(monitor, area, piece),
             Memory::Local => each_local_part(piece, |start, bytes| {
                 _ = self.locals[probe.warp as usize].clear(start, bytes)

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::mem::Discriminant;
 
 use super::causes::Causes;
-use super::global::lock;
 use super::observed::Observed;
 use super::order::Order;
 use super::probe::{Probe, lanes};
 use super::shared::Shared;
 use super::values::Values;
 use super::waits::Waits;
+use super::zone::Spare;
 use super::{Actor, Fault, Finding, Monitor, Spot, Usage};
 use crate::abi::{Answer, Slots};
 use crate::checking::sites::{Access, Event};
@@ -29,6 +29,7 @@ pub struct Block {
     pub(super) values: Values,
     pub(super) waits: Waits,
     pub(super) races: Vec<super::line::Race>,
+    pub(super) spare: Spare,
     /// The lanes whose next address has been reported already.
     pub(super) excused: u32,
     reported: HashSet<(Discriminant<Fault>, u32, u32)>,
@@ -47,6 +48,7 @@ impl Block {
             values: Values::default(),
             waits: Waits::new(monitor),
             races: Vec::new(),
+            spare: Spare::default(),
             excused: 0,
             reported: HashSet::new(),
             probes_left: PROBES_PER_LOOK,
@@ -117,7 +119,29 @@ impl Block {
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
     #[inline(never)]
     fn judge(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, access: &Access) -> u32 {
-        self.access(monitor, probe, access)
+        if let Some(tail) = access.tail {
+            self.waits.reach_tail(tail, probe);
+        }
+        let rest = match access.is_usual {
+            true => self.access_densely(monitor, probe, access),
+            false => probe.lanes,
+        };
+        let is_done = access.is_usual && rest == 0;
+        let refused = if is_done { 0 } else { self.judge_rest(monitor, probe, access, rest) };
+        self.excused = 0;
+        refused
+    }
+
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[inline(never)]
+    fn judge_rest(
+        &mut self,
+        monitor: &Monitor<'_>,
+        probe: &Probe<'_>,
+        access: &Access,
+        rest: u32,
+    ) -> u32 {
+        self.access(monitor, probe, access, rest)
     }
 
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
@@ -177,8 +201,7 @@ impl Block {
     ) {
         let [first, last] = [actors.first(), actors.last()].map(|it| it.map_or(0, |it| it.site));
         if self.reported.insert((std::mem::discriminant(&fault), first, last)) {
-            lock(&monitor.findings)
-                .add(monitor.sites, Finding { fault, actors: actors.into(), spot });
+            monitor.add(Finding { fault, actors: actors.into(), spot });
         }
     }
 }

@@ -182,6 +182,10 @@ impl Line {
             }
             _ => {}
         }
+        if self.kinds == 1 << kind as u8 && !kind.conflicts(kind) {
+            let bytes = self.thin_out(&new, judge);
+            return self.add(Record { bytes, ..new });
+        }
         let (mut touched, mut is_suspect) = (0, false);
         for old in &self.records {
             touched |= old.bytes;
@@ -196,13 +200,14 @@ impl Line {
             Kind::Write => self.overwrite(&new, silent),
             _ => self.thin_out(&new, judge),
         };
-        if bytes != 0 {
-            self.add(Record { bytes, ..new });
-        }
+        self.add(Record { bytes, ..new });
     }
 
     #[inline(always)]
     fn add(&mut self, new: Record) {
+        if new.bytes == 0 {
+            return;
+        }
         let key = |it: &Record| (it.packed, it.who, it.time, it.block);
         if let Some(same) = self.records.iter_mut().find(|old| key(old) == key(&new)) {
             same.bytes |= new.bytes;

@@ -7,6 +7,7 @@ mod access;
 mod block;
 mod causes;
 mod clock;
+mod dense;
 mod findings;
 mod global;
 mod line;
@@ -23,9 +24,11 @@ mod waits;
 mod zone;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 pub use block::Block;
+use dense::Extent;
 use findings::Findings;
 pub use findings::{Actor, Fault, Finding, Holder, Spot, Usage};
 pub use global::{Grant, Heap};
@@ -62,12 +65,16 @@ pub struct Monitor<'a> {
     objects: Vec<Object>,
     /// For the number in each tag, the objects that its pointer may touch.
     targets: Vec<SmallVec<[usize; 2]>>,
+    /// By the same numbers.
+    extents: Vec<Option<Extent>>,
     arguments: Vec<u8>,
     first_argument: usize,
     offsets: Vec<u32>,
     heap: &'a Heap,
     heap_objects: Mutex<HashMap<u64, Arc<Object>>>,
     findings: Mutex<Findings>,
+    /// Each block asks, and a lock would pass between the cores each time.
+    has_findings: AtomicBool,
 }
 
 /// What a parameter may ask to be aligned to.
@@ -138,20 +145,24 @@ impl<'a> Monitor<'a> {
         let offsets = (0..copies)
             .flat_map(|copy| offsets.iter().map(move |it| it + (copy * length) as u32))
             .collect();
-        let (heap_objects, findings) = Default::default();
-        Self {
+        let (heap_objects, findings, has_findings) = Default::default();
+        let mut monitor = Self {
             sites,
             threads,
             dynamic_bytes,
             objects,
             targets,
+            extents: Vec::new(),
             arguments,
             first_argument,
             offsets,
             heap,
             heap_objects,
             findings,
-        }
+            has_findings,
+        };
+        monitor.extents = (0..monitor.targets.len()).map(|it| monitor.extent(it)).collect();
+        monitor
     }
 
     /// The bytes and the offsets of the arguments that the checked kernel takes.
@@ -161,7 +172,12 @@ impl<'a> Monitor<'a> {
 
     /// Whether the launch has shown enough, and should stop.
     pub fn has_enough(&self) -> bool {
-        lock(&self.findings).are_enough()
+        self.has_findings.load(Relaxed) && lock(&self.findings).are_enough()
+    }
+
+    fn add(&self, finding: Finding) {
+        lock(&self.findings).add(self.sites, finding);
+        self.has_findings.store(true, Relaxed);
     }
 
     /// What the launch has shown so far, which it then forgets.

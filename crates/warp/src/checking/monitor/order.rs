@@ -73,6 +73,12 @@ impl Order {
         }
     }
 
+    /// For what a warp does now.
+    #[inline]
+    pub fn now(&self, warp: u32) -> Stamp {
+        Stamp { block: self.block, warp, time: self.time }
+    }
+
     #[inline]
     fn tick(&mut self) -> u32 {
         self.time = self.time.saturating_add(1);

@@ -1,5 +1,7 @@
 //! Cuts the lanes of an access into pieces whose addresses rise evenly, and those into lines.
 
+use std::ops::Range;
+
 use super::line::{LINE_BYTES, Who};
 use super::probe::lanes;
 
@@ -17,6 +19,12 @@ impl Piece {
     #[inline(always)]
     pub fn at(address: u64, lanes: u32, size: u32) -> Self {
         Self { lanes, start: address, stride: 0, size }
+    }
+
+    /// Lanes whose elements lie side by side, from where lane 0's would.
+    #[inline(always)]
+    pub fn dense(start: u64, lanes: u32, size: u32) -> Self {
+        Self { lanes, start, stride: size, size }
     }
 
     /// The first of some lanes, and those that go on as it and the second do, by a multiple of
@@ -122,7 +130,7 @@ impl Iterator for Lines {
         let (line, mut bytes) = (self.refill().then_some(self.at & !(step - 1))?, 0);
         while self.refill() && self.at < line + step {
             let end = self.end.min(line + step);
-            bytes |= BEFORE[(end - line) as usize] ^ BEFORE[(self.at - line) as usize];
+            bytes |= mask_of((self.at - line) as u32..(end - line) as u32);
             self.at = end;
         }
         let Piece { lanes, start, stride, .. } = self.piece;
@@ -137,6 +145,12 @@ impl Iterator for Lines {
             },
         ))
     }
+}
+
+/// The mask of some bytes of a line.
+#[inline(always)]
+pub fn mask_of(bytes: Range<u32>) -> u128 {
+    BEFORE[bytes.end as usize] ^ BEFORE[bytes.start as usize]
 }
 
 /// The mask of the bytes before each of a line, and before its end.

@@ -5,6 +5,7 @@ use super::locate::{Memory, Target};
 use super::order::Stamp;
 use super::pieces::Piece;
 use super::probe::{Probe, lanes};
+use super::zone::Zone;
 use super::{Actor, Block, Fault, Monitor};
 use crate::checking::sites::{Access, Kind, slot};
 
@@ -39,37 +40,44 @@ impl Block {
         {
             self.compare_stores(monitor, probe, access, *target, piece);
         }
-        let stamp = Stamp { block: self.order.block, warp: probe.warp, time: self.order.time };
         if access.observes && zone.is_some() && (piece.stride, piece.lanes) == (0, probe.lanes) {
-            self.observed.add(piece, stamp);
+            self.observed.add(piece, self.order.now(probe.warp));
         }
-        for (start, bytes, who) in piece.lines() {
-            let judge = Judge {
-                order: &self.order,
-                has_releases: monitor.sites.has_releases,
-                is_shared: zone.is_none(),
-            };
-            let stored = move |byte: u32| {
-                probe.stored_byte(access, who.at(byte).ilog2(), byte % access.bytes())
-            };
-            let mut page = zone.map(|zone| zone.page(start));
-            let line = match zone.zip(page.as_mut()) {
-                Some((zone, page)) => zone.line(page, start),
-                None => self.shared.line(start),
-            };
-            line.touch(
-                Record::new(bytes, stamp, who, probe.site, kind),
-                &judge,
-                stored,
-                &mut self.races,
-            );
-            if kind.is_store() {
-                keep_values(&mut line.values, probe, access, bytes, who);
-            }
-            drop(page);
-            if !self.races.is_empty() {
-                self.report_races(monitor, access, *target, start);
-            }
+        for part in piece.lines() {
+            self.touch_line(monitor, probe, (access, kind), zone, part);
+        }
+    }
+
+    /// Tests and records some bytes of the line at an address, which with no zone is in shared memory.
+    #[inline(always)]
+    pub(super) fn touch_line(
+        &mut self,
+        monitor: &Monitor<'_>,
+        probe: &Probe<'_>,
+        (access, kind): (&Access, Kind),
+        zone: Option<&Zone>,
+        (start, bytes, who): (u64, u128, Who),
+    ) {
+        let judge = Judge {
+            order: &self.order,
+            has_releases: monitor.sites.has_releases,
+            is_shared: zone.is_none(),
+        };
+        let new = Record::new(bytes, self.order.now(probe.warp), who, probe.site, kind);
+        let stored =
+            move |byte: u32| probe.stored_byte(access, who.at(byte).ilog2(), byte % access.bytes());
+        let mut page = zone.map(|zone| zone.page(start));
+        let line = match zone.zip(page.as_mut()) {
+            Some((zone, page)) => zone.line(page, start, &mut self.spare),
+            None => self.shared.line(start),
+        };
+        line.touch(new, &judge, stored, &mut self.races);
+        if kind.is_store() {
+            keep_values(&mut line.values, probe, access, bytes, who);
+        }
+        drop(page);
+        if !self.races.is_empty() {
+            self.report_races(monitor, probe, access, start);
         }
     }
 
@@ -104,8 +112,8 @@ impl Block {
     fn report_races(
         &mut self,
         monitor: &Monitor<'_>,
+        probe: &Probe<'_>,
         access: &Access,
-        target: Target<'_>,
         line: u64,
     ) {
         self.races.retain(|race| !self.observed.excuses(race, line, &self.order));
@@ -114,6 +122,8 @@ impl Block {
                 let Stamp { block, warp, .. } = record.stamp();
                 Actor { block, rank: 32 * warp + lane, site: record.site() }
             });
+            let mut held = None;
+            let target = self.locate(monitor, probe, access, accesses[1].1, &mut held);
             let element = line + u64::from(byte - byte % access.element_bytes);
             self.report(monitor, Fault::Race, &actors, Some(target.spot(element, access)));
         }
@@ -134,13 +144,26 @@ fn keep_values(
     if let Who::Spread { shift, stride } = who
         && u32::from(stride) == access.element_bytes
         && probe.is_varying(slot::VALUES)
-        && first + count + bytes.leading_zeros() == LINE_BYTES
     {
         let from = &probe.slots.0[slot::VALUES][first.wrapping_add_signed(shift.into()) as usize..];
         if count == LINE_BYTES {
             return values.copy_from_slice(&from[..LINE_BYTES as usize]);
         }
-        return values[first as usize..][..count as usize].copy_from_slice(&from[..count as usize]);
+        let to = &mut values[first as usize..];
+        if first + count + bytes.leading_zeros() == LINE_BYTES {
+            return to[..count as usize].copy_from_slice(&from[..count as usize]);
+        }
+        if size == 4 {
+            let words = bytes >> first & STARTS[2];
+            for (mut half, base) in [(words as u64, 0), ((words >> 64) as u64, 64)] {
+                while half != 0 {
+                    let at = base + half.trailing_zeros() as usize;
+                    to[at..at + 4].copy_from_slice(&from[at..at + 4]);
+                    half &= half - 1;
+                }
+            }
+            return;
+        }
     }
     for start in bytes_of(bytes & STARTS[size.ilog2() as usize]) {
         let lane = who.at(start).ilog2();
