@@ -15,7 +15,7 @@ use offhand_core::graph::RepeatedCall;
 use offhand_core::{Priority, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::check::shuffle::Shuffle;
+use crate::check::Delays;
 use crate::graph::Tape;
 use crate::kernel::Launch;
 use crate::memory::os_error;
@@ -73,7 +73,7 @@ struct State {
     worker: Worker,
     closed: bool,
     /// In checking mode, only the worker runs jobs, and it is late to start on them.
-    delays: Option<Shuffle>,
+    delays: Option<Delays>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -89,7 +89,7 @@ impl Queue {
     pub fn new(
         priority: Priority,
         observer: Arc<dyn Observer>,
-        delays: Option<Shuffle>,
+        delays: Option<Delays>,
     ) -> Arc<Self> {
         if priority == Priority::Low {
             offhand_runtime::cpu::start_shared_threads();
@@ -243,7 +243,7 @@ impl Queue {
             quiet_naps =
                 if std::mem::replace(&mut seen, queued) == queued { quiet_naps + 1 } else { 0 };
             if !state.jobs.is_empty() && state.batch.is_some() {
-                if let Some(delay) = state.delays.as_mut().map(Shuffle::delay) {
+                if let Some(delay) = state.delays.as_mut().map(Delays::draw) {
                     MutexGuard::unlocked(&mut state, || std::thread::sleep(delay));
                 }
                 let count = state.jobs.len();

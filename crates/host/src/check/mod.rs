@@ -6,6 +6,7 @@
 //! threads run one at a time, in an order that the seed decides ([`shuffle`]).
 #![allow(unsafe_code)]
 
+mod delays;
 mod faults;
 mod findings;
 mod image;
@@ -29,6 +30,7 @@ use offhand_core::driver::{Function, LaunchRequest, RawFunction, RawModule};
 use offhand_core::{Result, refuse};
 use parking_lot::Mutex;
 
+pub(crate) use delays::Delays;
 pub use faults::Fault;
 pub(crate) use faults::Faults;
 use findings::Origin;
@@ -106,9 +108,9 @@ impl Checker {
         Self { seed, is_loud, streams, images, kernels }
     }
 
-    /// What decides the delays of a new stream.
-    pub fn delays(&self) -> Shuffle {
-        Shuffle::new(self.seed).branch(self.streams.fetch_add(1, Ordering::Relaxed))
+    /// For a new stream.
+    pub fn delays(&self) -> Delays {
+        Delays::new(Shuffle::new(self.seed).branch(self.streams.fetch_add(1, Ordering::Relaxed)))
     }
 
     /// # Safety

@@ -1,10 +1,6 @@
 //! The seeded choices of checking mode. The generator is spelled out here so that a seed means the
 //! same in every build.
 
-use std::time::Duration;
-
-const LONGEST_DELAY_MICROSECONDS: u64 = 2000;
-
 /// A SplitMix64 generator.
 #[derive(Clone)]
 pub struct Shuffle(u64);
@@ -26,9 +22,8 @@ impl Shuffle {
         Self(self.next() ^ label)
     }
 
-    /// How long a stream lets new work lie before it starts.
-    pub fn delay(&mut self) -> Duration {
-        Duration::from_micros(self.next() % LONGEST_DELAY_MICROSECONDS)
+    pub fn below(&mut self, limit: u64) -> u64 {
+        self.next() % limit
     }
 
     /// `0..count`, in an order that puts any two numbers either way round with equal chance.
@@ -39,11 +34,11 @@ impl Shuffle {
             }
             a == 1
         };
-        let mut step = self.next() % count;
+        let mut step = self.below(count);
         while !coprime(step, count) {
-            step = self.next() % count;
+            step = self.below(count);
         }
-        Order { next: self.next() % count, step, count, left: count }
+        Order { next: self.below(count), step, count, left: count }
     }
 }
 
