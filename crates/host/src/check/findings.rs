@@ -159,6 +159,12 @@ impl Teller<'_> {
                     "a race on {element}: {first} {action}, {last} {last_action}, and nothing orders the two"
                 ),
             ),
+            Fault::CopyUnderWay => (
+                ReportKind::Race,
+                format!(
+                    "a race on {element}: {first} {action}, and has not waited for that copy when {last} {last_action}"
+                ),
+            ),
             Fault::Unwritten(usage) => (
                 ReportKind::Unwritten,
                 format!("nothing has written {element}, and {}", matters(usage)),

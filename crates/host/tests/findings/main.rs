@@ -13,9 +13,10 @@ use std::sync::{Arc, LazyLock};
 use libtest_mimic::{Arguments, Failed, Trial};
 use offhand_host::{Buffer, Device, Form, Kernel, Launch, Report, Simulation};
 
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("races", include_str!("races.cu")),
     ("ordered", include_str!("ordered.cu")),
+    ("copies", include_str!("copies.cu")),
     ("values", include_str!("values.cu")),
     ("waits", include_str!("waits.cu")),
 ];

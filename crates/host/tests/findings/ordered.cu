@@ -120,3 +120,8 @@ __global__ void a_flag_is_cleared_once_seen(PARAMETERS) {
   while (!*(volatile int*)y) {}
   y[0] = 0;
 }
+
+__global__ void rows_with_gaps_store_the_same_across_a_line(PARAMETERS) {
+  int at = 25 + T / 16 * 12 + T % 16;
+  if (T % 16 < 13 && T % 5 != blockIdx.x) y[at] = x[at];
+}

@@ -140,3 +140,19 @@ __global__ void the_first_to_count_resets_the_count(PARAMETERS) {
   if (T % 32 == 0 && atomicAdd(y + blockIdx.x, 1) == 0)  // race
     y[blockIdx.x] = 0;  // race
 }
+
+__global__ void rows_with_gaps_overlap_across_a_line(PARAMETERS) {
+  if (T % 16 < 13 && blockIdx.x == 0) y[25 + T / 16 * 12 + T % 16] = T;  // race
+}
+
+__global__ void wide_neighbours_meet_narrow_ones(PARAMETERS) {
+  if (I < 32) ((int4*)y)[3 + T] = make_int4(T, 1, 2, 3);  // race
+  if (I >= 96 && I < 128) ((char*)y)[527 + T] = 9;  // race
+}
+
+__global__ void the_last_of_neighbouring_lanes_overruns(PARAMETERS) {
+  __shared__ int tile[63];
+  tile[T] = T;  // out-of-bounds
+  __syncthreads();
+  y[769 + I] = tile[T / 2];  // out-of-bounds
+}

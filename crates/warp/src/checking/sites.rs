@@ -21,6 +21,8 @@ pub struct Sites {
     pub(crate) has_releases: bool,
     /// Whether threads may count themselves at a word of memory, and wait for the count.
     pub(crate) has_arrivals: bool,
+    /// Whether it has asynchronous copies.
+    pub(crate) has_copies: bool,
     /// How many stores have an [`Access::tail`].
     pub(crate) tails: u32,
 }
@@ -41,6 +43,8 @@ pub enum Role {
     #[default]
     Ordinary,
     Shuffle,
+    /// `cp.async`, other than a [`CopyStep`].
+    Copies,
     /// A fence, or an access that has one before it.
     Releases(Scope),
     /// If it is aligned, all that wait together must be at the same one.
@@ -105,6 +109,7 @@ pub enum Event {
     /// Comes in a loop that has come round with nothing changed, and so can never end.
     Spin,
     Fence(Scope),
+    Copies(CopyStep),
     /// Comes before a barrier of the whole block.
     Barrier,
     /// `(barrier, threads)`. Comes before a barrier that counts.
@@ -119,6 +124,18 @@ pub enum Event {
     Exchange,
     /// Not a probe, but the cause of a value.
     Undefined(Undefined),
+}
+
+/// What a thread does about the asynchronous copies that it has started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CopyStep {
+    /// Makes a group of those that are in none.
+    Commit,
+    /// Waits for all groups but the latest few.
+    Wait {
+        groups_left: u16,
+    },
+    WaitAll,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -150,9 +167,12 @@ pub struct Access {
     pub replaces: bool,
     /// Whether it may take in more than the element that it is meant for, as a compare-and-swap does.
     pub is_loose: bool,
+    /// Whether it is the store of an asynchronous copy.
+    pub is_async: bool,
     /// Whether it is known not to race.
     pub is_quiet: bool,
-    /// Whether it is a plain load or store with none of the other traits, aligned to its size.
+    /// Whether it is a plain load or store, aligned to its size, that only bounds, unwritten bytes and
+    /// records can fault.
     pub is_usual: bool,
     /// Whether it counts on the lanes of its warp being in step.
     pub is_in_step: bool,

@@ -144,6 +144,8 @@ pub enum Note {
     Local,
     /// `(value, predicate)`, giving the value. It means nothing where the predicate holds.
     Undefined(crate::checking::sites::Undefined),
+    /// The thread commits or waits for its asynchronous copies.
+    Copies(crate::checking::sites::CopyStep),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,6 +3,7 @@
 use super::code::Bits;
 use super::names::{Named, Placement};
 use super::step::{LONG, Lowered, Step, WORD, regroup, sign, width};
+use crate::checking::sites::CopyStep;
 use crate::ir::{Input, Op, Order, Sign, Space, Type};
 use crate::ptx::{self, Operand};
 
@@ -293,11 +294,17 @@ pub fn is_in_space(step: &Step) -> Lowered {
 /// `cp.async`. The copy is made at once, so there is never anything to wait for.
 pub fn copy_async(step: &Step) -> Lowered {
     step.required("async")?;
-    match step.choice("commit_group wait_all wait_group mbarrier") {
-        Some("mbarrier") => return super::barrier::after_copies(step),
-        Some("wait_group") => return step.operand(0).map(drop),
-        Some(_) => return Ok(()),
-        None => {}
+    if let Some(name) = step.choice("commit_group wait_all wait_group mbarrier") {
+        step.note_copies(match name {
+            "commit_group" => CopyStep::Commit,
+            "wait_group" => {
+                step.operand(0)?;
+                let groups = step.immediate(0).unwrap_or(0);
+                CopyStep::Wait { groups_left: groups.try_into().unwrap_or(u16::MAX) }
+            }
+            _ => CopyStep::WaitAll,
+        });
+        return if name == "mbarrier" { super::barrier::after_copies(step) } else { Ok(()) };
     }
     let has_hint = step.instruction.modifiers.contains(&"L2::cache_hint");
     step.required("ca cg")?;

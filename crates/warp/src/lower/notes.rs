@@ -12,7 +12,7 @@ use super::code::Bits;
 use super::names::{Named, Placement};
 use super::step::{Lowered, Step, WORD};
 use crate::Variables;
-use crate::checking::sites::{Area, AreaKind, Provenance, Role, Scope, Sites, Undefined};
+use crate::checking::sites::{Area, AreaKind, CopyStep, Provenance, Role, Scope, Sites, Undefined};
 use crate::ir::{Binary, BlockId, Builder, Compare, Compute, Inst, Note, Op, Type};
 use crate::ptx::{Instruction, Module, Space};
 
@@ -41,6 +41,13 @@ pub fn start(module: &Module, variables: &Variables, kernel: &str, dynamic_offse
 }
 
 impl<'a> Step<'a> {
+    /// Tells a checked kernel's monitor of what otherwise takes no code.
+    pub fn note_copies(&self, step: CopyStep) {
+        if self.kernel.sites.is_some() {
+            self.code.inst(Op::Note(Note::Copies(step)), &[], &[]);
+        }
+    }
+
     /// The address of a variable, marked as such if the kernel is checked.
     pub fn noted_address(&self, named: Named, address: Bits<'a>) -> Bits<'a> {
         let Some(sites) = &self.kernel.sites else { return address };
@@ -79,6 +86,7 @@ fn role(instruction: &Instruction) -> Role {
         ("mbarrier" | "cp", _) if has("arrive") || has("arrive_drop") => {
             Role::Releases(Scope::Block)
         }
+        ("cp", _) if has("ca") || has("cg") => Role::Copies,
         _ if has("release") || has("acq_rel") => Role::Releases(scope),
         _ => Role::Ordinary,
     }

@@ -89,7 +89,8 @@ template <class T> __OFFHAND_INLINE void __stcs(T* to, __offhand::Exactly<T> val
 template <class T> __OFFHAND_INLINE void __stcg(T* to, __offhand::Exactly<T> value) { *to = value; }
 template <class T> __OFFHAND_INLINE void __stwt(T* to, __offhand::Exactly<T> value) { *to = value; }
 
-#if defined(__OFFHAND_NVIDIA__) && __CUDA_ARCH__ >= 800
+// Checking mode needs the instructions, to see a missing wait.
+#if (defined(__OFFHAND_NVIDIA__) || defined(__OFFHAND_CHECKED__)) && __CUDA_ARCH__ >= 800
 __OFFHAND_FN void __pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {
 #define __OFFHAND_COPY(cache, size) \
   asm volatile("cp.async." cache ".shared.global [%0], [%1], " #size ", %2;" \

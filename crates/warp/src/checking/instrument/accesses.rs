@@ -67,9 +67,12 @@ impl Instrumenter<'_> {
             Role::Releases(scope) if kind.writes() => Some(scope),
             _ => None,
         };
+        let may_meet_copy = self.sites.has_copies && space == Space::Shared;
         Access {
             is_quiet,
-            is_usual: !(kind.is_strong() || is_quiet || is_in_step || releases.is_some())
+            is_async: kind.is_store() && *self.role() == Role::Copies,
+            is_usual: !(kind.is_strong() || is_quiet || is_in_step || may_meet_copy)
+                && releases.is_none()
                 && alignment == element_bytes * count,
             is_in_step,
             alignment,

@@ -44,6 +44,7 @@ pub fn run(function: &mut Function, flow: &Flow, sites: &mut Sites) {
     sites.local_bytes = function.local_bytes;
     sites.has_releases = sites.places.iter().any(|it| matches!(it.role, Role::Releases(_)))
         || function.insts().any(|it| it.op == Op::Barrier && !it.args.is_empty());
+    sites.has_copies = sites.places.iter().any(|it| it.role == Role::Copies);
     accesses::strengthen_peeks(function, flow);
     let waits = |block: &BlockId| {
         function[*block].insts.iter().any(|it| matches!(it.op, Op::Barrier | Op::Exchange(_)))
@@ -198,6 +199,7 @@ impl Instrumenter<'_> {
         match inst.op {
             Op::Note(Note::At(place)) => self.place = place,
             Op::Note(Note::Decides) => self.depend_on(inst.args[0], false),
+            Op::Note(Note::Copies(step)) => _ = self.probe(Event::Copies(step), None, &[], &[]),
             Op::Load(..) | Op::Store(..) | Op::Atomic(..) => self.access(inst),
             Op::Fence | Op::Pause => {
                 if let Role::Releases(scope) = *self.role() {

@@ -83,6 +83,10 @@ impl Phases {
 
 /// The area of each such access, by its first result.
 pub fn find(function: &Function, sites: &Sites) -> HashMap<Value, u32> {
+    // A copy may land in any later phase.
+    if sites.has_copies {
+        return HashMap::new();
+    }
     let is_shared = |area: &u32| sites.is_shared(*area as usize);
     let (roots, shared) =
         (roots(function), Vec::from_iter((0..sites.areas.len() as u32).filter(is_shared)));

@@ -148,6 +148,9 @@ impl Block {
                 if access.kind.is_store() || access.replaces {
                     self.mark_written(monitor, probe, target.memory, piece);
                 }
+                if monitor.sites.has_copies && matches!(target.memory, Memory::Shared(_)) {
+                    self.meet_copies(monitor, probe, access, target, piece);
+                }
                 if !access.is_quiet {
                     self.find_races(monitor, probe, access, &target, piece);
                 }

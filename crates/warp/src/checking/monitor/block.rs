@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::mem::Discriminant;
 
 use super::causes::Causes;
+use super::copies::Copies;
 use super::observed::Observed;
 use super::order::Order;
 use super::probe::{Probe, lanes};
@@ -26,6 +27,7 @@ pub struct Block {
     pub(super) shared_base: u64,
     /// For each warp. The lanes' words are interleaved.
     pub(super) locals: Vec<Causes>,
+    pub(super) copies: Copies,
     pub(super) values: Values,
     pub(super) waits: Waits,
     pub(super) races: Vec<super::line::Race>,
@@ -45,6 +47,7 @@ impl Block {
             shared: Shared::new(monitor),
             shared_base: 0,
             locals: (0..monitor.threads.div_ceil(32)).map(|_| Causes::default()).collect(),
+            copies: Copies::default(),
             values: Values::default(),
             waits: Waits::new(monitor),
             races: Vec::new(),
@@ -61,6 +64,7 @@ impl Block {
         self.shared.start(monitor);
         self.locals.iter_mut().for_each(Causes::reset);
         self.observed.start();
+        self.copies.start();
         self.values.start();
         self.waits.start();
         self.shared_base = shared_base as u64;
@@ -156,6 +160,7 @@ impl Block {
                 self.order.fence(warp, lanes, self.waits.are_all(warp, lanes), *scope)
             }
             Event::Arrive { waits } => self.arrive(monitor, probe, *waits),
+            Event::Copies(step) => self.step_copies(monitor, probe, *step),
             Event::Leave => self.leave(probe),
             Event::Await => self.await_members(monitor, probe),
             Event::Exchange => self.exchange(monitor, probe),

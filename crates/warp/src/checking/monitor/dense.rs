@@ -1,6 +1,8 @@
 //! A short way through the tests for the usual access: a plain load or store, in bounds, whose lanes
 //! take neighbouring elements. It leaves every other lane to [`access`](super::access).
 
+use std::hint::cold_path;
+
 use super::global::Object;
 use super::line::{LINE_BYTES, Who};
 use super::locate::Memory;
@@ -43,28 +45,29 @@ impl Monitor<'_> {
 /// The first of some lanes, and those whose elements lie beside its own as the lanes do.
 #[inline(always)]
 fn first_piece(probe: &Probe<'_>, space: Space, some: u32, size: u32) -> Piece {
-    let (first, slot) = (some.trailing_zeros() as usize % 32, &probe.slots.0[slot::ADDRESS]);
+    let slot = &probe.slots.0[slot::ADDRESS];
     let offset = |lane: usize| (lane as u32) << size.trailing_zeros();
-    // Where all lanes match, a branch spares what follows the wait for a mask.
-    let (start, lanes) = if space == Space::Shared {
-        let start =
-            |lane: usize| u32::from_ne_bytes(slot.as_chunks().0[lane]).wrapping_sub(offset(lane));
-        let own = start(first);
-        match (0..32).fold(0, |all, lane| all | start(lane) ^ own) {
-            0 => (own as i32 as u64, some),
-            _ => (own as i32 as u64, some & lanes_where(|lane| start(lane) == own)),
-        }
-    } else {
-        let start = |lane: usize| {
-            u64::from_ne_bytes(slot.as_chunks().0[lane]).wrapping_sub(offset(lane).into())
-        };
-        let own = start(first);
-        match (0..32).fold(0, |all, lane| all | start(lane) ^ own) {
-            0 => (own, some),
-            _ => (own, some & lanes_where(|lane| start(lane) == own)),
-        }
-    };
+    if space == Space::Shared {
+        let (start, lanes) = alike(some, |lane| {
+            u32::from_ne_bytes(slot.as_chunks().0[lane]).wrapping_sub(offset(lane))
+        });
+        return Piece::dense(start as i32 as u64, lanes, size);
+    }
+    let (start, lanes) = alike(some, |lane| {
+        u64::from_ne_bytes(slot.as_chunks().0[lane]).wrapping_sub(offset(lane).into())
+    });
     Piece::dense(start, lanes, size)
+}
+
+/// The value of the first of some lanes, and those of them that have it.
+#[inline(always)]
+fn alike<T: Copy + Eq>(some: u32, value: impl Fn(usize) -> T) -> (T, u32) {
+    let (own, mut differ) = (value(some.trailing_zeros() as usize % 32), false);
+    for lane in 0..32 {
+        differ |= value(lane) != own;
+    }
+    // Where all have it, a branch spares what follows the wait for a mask.
+    (own, if differ { some & lanes_where(|lane| value(lane) == own) } else { some })
 }
 
 impl Block {
@@ -79,12 +82,14 @@ impl Block {
         let tag = probe.long(slot::TAG, 0);
         let Some(extent) = tags::number(tag).and_then(|it| monitor.extents.get(it)?.as_ref())
         else {
+            cold_path();
             return probe.lanes;
         };
         if (extent.tag, extent.space) != (tag, access.space)
             || probe.is_varying(slot::TAG)
             || !probe.is_varying(slot::ADDRESS)
         {
+            cold_path();
             return probe.lanes;
         }
         let mut take = {
@@ -123,6 +128,7 @@ impl Block {
                 || first & u64::from(size - 1) != 0
                 || kind == Kind::Read && self.has_unwritten(probe, memory, piece)
             {
+                cold_path();
                 break;
             }
             if kind == Kind::Write {

@@ -28,6 +28,8 @@ pub struct Finding {
 pub enum Fault {
     /// Two accesses that nothing orders.
     Race,
+    /// The second actor touches what the first is copying to, before the first has waited for that.
+    CopyUnderWay,
     /// The first actor reads memory that nothing wrote, and the second uses the value.
     Unwritten(Usage),
     /// An actor uses a variable with this name, which was never set.
@@ -140,6 +142,7 @@ impl Sites {
                 let (bytes, plural) = (access.bytes(), if access.bytes() == 1 { "" } else { "s" });
                 let verb = match access.kind {
                     Kind::Update => "atomically updates",
+                    _ if access.is_async => "asynchronously writes",
                     kind if kind.writes() => "writes",
                     _ => "reads",
                 };
@@ -148,6 +151,7 @@ impl Sites {
             Event::Use { is_address: true } => "makes an address of it",
             Event::Use { is_address: false } => "branches on it",
             Event::Spin => "spins",
+            Event::Copies(_) => "commits or waits for its copies",
             Event::Fence(_) => "has a fence",
             Event::Barrier | Event::Internal | Event::Leave | Event::Arrive { waits: true } => {
                 "waits at a barrier"

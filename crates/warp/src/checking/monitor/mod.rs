@@ -7,6 +7,7 @@ mod access;
 mod block;
 mod causes;
 mod clock;
+mod copies;
 mod dense;
 mod findings;
 mod global;

@@ -53,6 +53,11 @@ impl Piece {
         Self::at(own, 1 << first, size)
     }
 
+    /// Those of its lanes that are in a mask.
+    pub fn only(self, lanes: u32) -> Self {
+        Self { lanes: self.lanes & lanes, ..self }
+    }
+
     /// The same piece, with addresses counted from another place.
     #[inline(always)]
     pub fn from(self, base: u64) -> Self {

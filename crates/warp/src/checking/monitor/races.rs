@@ -66,16 +66,20 @@ impl Block {
         let new = Record::new(bytes, self.order.now(probe.warp), who, probe.site, kind);
         let stored =
             move |byte: u32| probe.stored_byte(access, who.at(byte).ilog2(), byte % access.bytes());
-        let mut page = zone.map(|zone| zone.page(start));
-        let line = match zone.zip(page.as_mut()) {
-            Some((zone, page)) => zone.line(page, start, &mut self.spare),
-            None => self.shared.line(start),
-        };
-        line.touch(new, &judge, stored, &mut self.races);
-        if kind.is_store() {
-            keep_values(&mut line.values, probe, access, bytes, who);
+        {
+            let mut page;
+            let line = match zone {
+                Some(zone) => {
+                    page = zone.page(start);
+                    zone.line(&mut page, start, &mut self.spare)
+                }
+                None => self.shared.line(start),
+            };
+            line.touch(new, &judge, stored, &mut self.races);
+            if kind.is_store() {
+                keep_values(&mut line.values, probe, access, bytes, who);
+            }
         }
-        drop(page);
         if !self.races.is_empty() {
             self.report_races(monitor, probe, access, start);
         }

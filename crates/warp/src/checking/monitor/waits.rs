@@ -12,7 +12,6 @@ type Threads = [u32; 32];
 
 pub struct Waits {
     all: Threads,
-    warps: usize,
     at_barrier: Threads,
     /// The first to come to the barrier.
     first: Option<Actor>,
@@ -41,10 +40,9 @@ impl Waits {
         let all = std::array::from_fn(|warp| {
             lanes_where(|lane| 32 * warp + lane < monitor.threads as usize)
         });
-        let (warps, tails) =
-            (monitor.threads.div_ceil(32) as usize, vec![[0; 32]; monitor.sites.tails as usize]);
+        let tails = vec![[0; 32]; monitor.sites.tails as usize];
         let (at_barrier, first, told, waiting, absences, missed) = Default::default();
-        Self { all, warps, at_barrier, first, told, waiting, absences, missed, tails }
+        Self { all, at_barrier, first, told, waiting, absences, missed, tails }
     }
 
     pub fn start(&mut self) {
@@ -124,7 +122,7 @@ impl Block {
         let waits = &mut self.waits;
         let came = std::mem::take(&mut waits.at_barrier);
         if let Some(first) = waits.first.take()
-            && came[..waits.warps] != waits.all[..waits.warps]
+            && came.iter().zip(&waits.all).fold(0, |missing, (came, all)| missing | came ^ all) != 0
             && monitor.sites.place(first.site).role == (Role::Barrier { is_aligned: true })
         {
             let missing = std::array::from_fn(|warp| waits.all[warp] & !came[warp]);

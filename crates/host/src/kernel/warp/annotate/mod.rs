@@ -15,7 +15,7 @@ use super::{Clang, source};
 use crate::kernel::tool::{self, Folder};
 
 const FRONT_END_FLAGS: &str = "-emit-llvm -Xclang -disable-llvm-passes -fno-discard-value-names \
-    -gline-tables-only -gcolumn-info -fdebug-compilation-dir=.";
+    -gline-tables-only -gcolumn-info -fdebug-compilation-dir=. -D__OFFHAND_CHECKED__";
 const BACK_END_FLAGS: &str = "-cc1 -triple nvptx64-nvidia-cuda -target-cpu sm_80 \
     -target-feature +ptx75 -O2 -ffp-contract=fast -w -o - -x ir";
 
