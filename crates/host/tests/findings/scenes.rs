@@ -21,7 +21,8 @@ pub fn all() -> Vec<Trial> {
         a_grid_barrier_orders_a_few_blocks_or_all_that_fit,
         a_launch_that_is_stopped_has_only_its_findings,
         a_named_barrier_orders_only_the_warps_that_come,
-        variables_and_the_heap_have_races_too
+        variables_and_the_heap_have_races_too,
+        rows_of_any_width_race_exactly_where_they_store_different_bytes
     ]
 }
 
@@ -228,6 +229,52 @@ fn a_copy_may_end_with_a_byte_of_the_poison() -> Outcome {
         assert_eq!(
             run(&sum, Launch::new(1, threads), (&x, &mut stream.upload(&[0])?))?.len(),
             count
+        );
+    }
+    Ok(())
+}
+
+fn rows_of_any_width_race_exactly_where_they_store_different_bytes() -> Outcome {
+    let source = "template <class T> __device__ void put(char* to, const char* from, unsigned mask, int start) {
+          int lane = threadIdx.x % 32;
+          if (mask >> lane & 1) ((T*)to)[start + lane] = ((const T*)from)[start + lane];
+        }
+        template <class A, class B, bool IsShared> __global__ void rows(
+            char* y, const char* a, const char* b, unsigned m, int i, unsigned n, int j) {
+          __shared__ __align__(16) char tile[1024];
+          if (threadIdx.x < 32) put<A>(IsShared ? tile : y, a, m, i);
+          else put<B>(IsShared ? tile : y, b, n, j);
+          __syncthreads();
+          if (IsShared) y[threadIdx.x] = tile[16 * threadIdx.x];
+        }";
+    let (module, mut random) = (DEVICE.compile(source)?, fastrand::Rng::with_seed(1));
+    let shapes = [
+        ("int, int, true", [4, 4]),
+        ("int, char, false", [4, 1]),
+        ("short, int4, false", [2, 16]),
+        ("long long, int, true", [8, 4]),
+    ];
+    let kernels = module.kernels(shapes.map(|it| format!("rows<{}>", it.0)))?;
+    for (kernel, (name, sizes)) in kernels.iter().zip(shapes).cycle().take(200) {
+        let odd = random.usize(128..512);
+        let [(m, i), (n, j)] = sizes.map(|size| {
+            let mask = [u32::MAX, 0x7ffe_7ffe, random.u32(..)][random.usize(..3)];
+            (mask, (odd / size).saturating_sub(random.usize(..34)))
+        });
+        let has_odd = |mask: u32, start: usize, size: usize| {
+            mask.unbounded_shr((odd / size - start) as u32) & 1 == 1
+        };
+        let mut bytes = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(1024));
+        let stream = DEVICE.stream()?;
+        let (mut y, a) = (stream.upload(&bytes)?, stream.upload(&bytes)?);
+        bytes[odd] ^= 1;
+        let arguments = (&mut y, &a, &stream.upload(&bytes)?, m, i as i32, n, j as i32);
+        assert_eq!(
+            run(kernel, Launch::new(1, 64), arguments)?
+                .iter()
+                .any(|it| it.kind == ReportKind::Race),
+            has_odd(m, i, sizes[0]) && has_odd(n, j, sizes[1]),
+            "{name}: byte {odd}, {m:#x} from {i}, {n:#x} from {j}"
         );
     }
     Ok(())

@@ -6,7 +6,7 @@ use super::global::Object;
 use super::locate::{Memory, Pointer, Target};
 use super::pieces::Piece;
 use super::probe::{Probe, lanes, lanes_where};
-use super::{Block, Fault, Monitor};
+use super::{Block, Fault, Monitor, rows};
 use crate::checking::sites::{Access, Kind, Scope, slot};
 use crate::ir::Space;
 
@@ -59,18 +59,15 @@ impl Block {
     }
 
     /// The first piece of some lanes, with addresses as a target counts them.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[inline]
     fn piece(&self, probe: &Probe<'_>, access: &Access, target: &Target<'_>, some: u32) -> Piece {
-        let sizes = [access.bytes(), access.alignment];
+        let (sizes, all) = ([access.bytes(), access.alignment], &probe.slots.0[slot::ADDRESS]);
         if !probe.is_varying(slot::ADDRESS) {
             Piece::at(target.address, some, access.bytes())
         } else if access.space != Space::Generic {
-            let all = probe.slots.0[slot::ADDRESS].as_chunks().0;
-            let own = |lane: usize| u32::from_ne_bytes(all[lane % 32]);
-            let matching = |start: u64, stride: u32| {
-                lanes_where(|lane| own(lane) == (start as u32).wrapping_add(lane as u32 * stride))
-            };
-            Piece::first_of(some, sizes, |lane| own(lane as usize).into(), matching)
+            let own = |lane| probe.word(slot::ADDRESS, lane).into();
+            Piece::first_of(some, sizes, own, |start, stride| rows::of_words(all, start, stride))
         } else if let Memory::Local = target.memory {
             let own = |lane: u32| {
                 probe.long(slot::ADDRESS, lane).wrapping_sub(probe.long(slot::LOCAL_BASE, lane))
@@ -82,18 +79,16 @@ impl Block {
             };
             Piece::first_of(some, sizes, own, matching)
         } else {
-            let all = probe.slots.0[slot::ADDRESS].as_chunks().0;
-            let own = |lane: usize| u64::from_ne_bytes(all[lane % 32]);
-            let matching = |start: u64, stride: u32| {
-                lanes_where(|lane| own(lane) == start.wrapping_add(lane as u64 * u64::from(stride)))
-            };
+            let own = |lane| probe.long(slot::ADDRESS, lane);
+            let matching = |start, stride| rows::of_longs(all, start, stride);
             let base = if let Memory::Shared(_) = target.memory { self.shared_base } else { 0 };
-            Piece::first_of(some, sizes, |lane| own(lane as usize), matching).from(base)
+            Piece::first_of(some, sizes, own, matching).from(base)
         }
     }
 
     /// Judges some lanes, and gives those that must not make it.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[inline(never)]
     pub(super) fn access(
         &mut self,
         monitor: &Monitor<'_>,

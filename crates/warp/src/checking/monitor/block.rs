@@ -121,7 +121,7 @@ impl Block {
     }
 
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
-    #[inline(never)]
+    #[inline]
     fn judge(&mut self, monitor: &Monitor<'_>, probe: &Probe<'_>, access: &Access) -> u32 {
         if let Some(tail) = access.tail {
             self.waits.reach_tail(tail, probe);
@@ -131,21 +131,9 @@ impl Block {
             false => probe.lanes,
         };
         let is_done = access.is_usual && rest == 0;
-        let refused = if is_done { 0 } else { self.judge_rest(monitor, probe, access, rest) };
+        let refused = if is_done { 0 } else { self.access(monitor, probe, access, rest) };
         self.excused = 0;
         refused
-    }
-
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
-    #[inline(never)]
-    fn judge_rest(
-        &mut self,
-        monitor: &Monitor<'_>,
-        probe: &Probe<'_>,
-        access: &Access,
-        rest: u32,
-    ) -> u32 {
-        self.access(monitor, probe, access, rest)
     }
 
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]

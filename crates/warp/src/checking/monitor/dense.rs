@@ -7,8 +7,8 @@ use super::global::Object;
 use super::line::{LINE_BYTES, Who};
 use super::locate::Memory;
 use super::pieces::{Piece, mask_of};
-use super::probe::{Probe, lanes_where};
-use super::{Block, Monitor};
+use super::probe::Probe;
+use super::{Block, Monitor, rows};
 use crate::checking::sites::{Access, Kind, slot};
 use crate::checking::tags;
 use crate::ir::Space;
@@ -42,37 +42,10 @@ impl Monitor<'_> {
     }
 }
 
-/// The first of some lanes, and those whose elements lie beside its own as the lanes do.
-#[inline(always)]
-fn first_piece(probe: &Probe<'_>, space: Space, some: u32, size: u32) -> Piece {
-    let slot = &probe.slots.0[slot::ADDRESS];
-    let offset = |lane: usize| (lane as u32) << size.trailing_zeros();
-    if space == Space::Shared {
-        let (start, lanes) = alike(some, |lane| {
-            u32::from_ne_bytes(slot.as_chunks().0[lane]).wrapping_sub(offset(lane))
-        });
-        return Piece::dense(start as i32 as u64, lanes, size);
-    }
-    let (start, lanes) = alike(some, |lane| {
-        u64::from_ne_bytes(slot.as_chunks().0[lane]).wrapping_sub(offset(lane).into())
-    });
-    Piece::dense(start, lanes, size)
-}
-
-/// The value of the first of some lanes, and those of them that have it.
-#[inline(always)]
-fn alike<T: Copy + Eq>(some: u32, value: impl Fn(usize) -> T) -> (T, u32) {
-    let (own, mut differ) = (value(some.trailing_zeros() as usize % 32), false);
-    for lane in 0..32 {
-        differ |= value(lane) != own;
-    }
-    // Where all have it, a branch spares what follows the wait for a mask.
-    (own, if differ { some & lanes_where(|lane| value(lane) == own) } else { some })
-}
-
 impl Block {
     /// Gives the lanes that it has not judged.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[inline]
     pub(super) fn access_densely(
         &mut self,
         monitor: &Monitor<'_>,
@@ -82,56 +55,62 @@ impl Block {
         let tag = probe.long(slot::TAG, 0);
         let Some(extent) = tags::number(tag).and_then(|it| monitor.extents.get(it)?.as_ref())
         else {
-            cold_path();
             return probe.lanes;
         };
         if (extent.tag, extent.space) != (tag, access.space)
             || probe.is_varying(slot::TAG)
             || !probe.is_varying(slot::ADDRESS)
         {
-            cold_path();
             return probe.lanes;
         }
-        let mut take = {
-            #[inline(always)]
-            |memory, kind| self.take_pieces(monitor, probe, access, extent, (memory, kind))
-        };
-        // Each has its own copy of the code, with no test of what it already knows.
-        let object = || Memory::Global(&monitor.objects[extent.index]);
-        match (access.space, access.kind) {
-            (Space::Shared, Kind::Read) => take(Memory::Shared(extent.index), Kind::Read),
-            (Space::Shared, Kind::Write) => take(Memory::Shared(extent.index), Kind::Write),
-            (_, Kind::Read) => take(object(), Kind::Read),
-            (_, Kind::Write) if extent.is_writable => take(object(), Kind::Write),
-            _ => probe.lanes,
+        match (access.space == Space::Shared, access.kind == Kind::Write) {
+            (_, true) if !extent.is_writable => probe.lanes,
+            (true, true) => self.take_pieces::<true, true>(monitor, probe, access, extent),
+            (true, false) => self.take_pieces::<true, false>(monitor, probe, access, extent),
+            (false, true) => self.take_pieces::<false, true>(monitor, probe, access, extent),
+            (false, false) => self.take_pieces::<false, false>(monitor, probe, access, extent),
         }
     }
 
-    #[inline(always)]
-    fn take_pieces(
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt"))]
+    #[inline(never)]
+    fn take_pieces<const IS_SHARED: bool, const IS_STORE: bool>(
         &mut self,
         monitor: &Monitor<'_>,
         probe: &Probe<'_>,
         access: &Access,
         extent: &Extent,
-        (memory, kind): (Memory<'_>, Kind),
     ) -> u32 {
-        let space = if let Memory::Shared(_) = memory { Space::Shared } else { Space::Generic };
+        let kind = if IS_STORE { Kind::Write } else { Kind::Read };
+        let memory = match IS_SHARED {
+            true => Memory::Shared(extent.index),
+            false => Memory::Global(&monitor.objects[extent.index]),
+        };
         let (size, mut rest) = (access.alignment, probe.lanes);
         let room = extent.bytes.saturating_sub(u64::from(size) - 1);
         while rest != 0 {
-            let piece = first_piece(probe, space, rest, size);
-            let [first, last] = piece.ends();
+            let lane = rest.trailing_zeros();
+            let first = match IS_SHARED {
+                true => probe.word(slot::ADDRESS, lane).into(),
+                false => probe.long(slot::ADDRESS, lane),
+            };
+            let start = first.wrapping_sub((lane * size).into());
+            let addresses = &probe.slots.0[slot::ADDRESS];
+            let row = match IS_SHARED {
+                true => rows::of_words(addresses, start, size),
+                false => rows::of_longs(addresses, start, size),
+            };
+            let piece = Piece::dense(start, rest & row, size);
             if piece.lanes != rest && piece.lanes.is_power_of_two()
                 || first.wrapping_sub(extent.start) >= room
-                || last.wrapping_sub(extent.start) >= room
+                || piece.address(piece.lanes.ilog2()).wrapping_sub(extent.start) >= room
                 || first & u64::from(size - 1) != 0
-                || kind == Kind::Read && self.has_unwritten(probe, memory, piece)
+                || !IS_STORE && self.has_unwritten(probe, memory, piece)
             {
                 cold_path();
                 break;
             }
-            if kind == Kind::Write {
+            if IS_STORE {
                 self.mark_written(monitor, probe, memory, piece);
             }
             self.touch_lines(monitor, probe, access, (memory, kind), piece);
@@ -154,6 +133,13 @@ impl Block {
             Memory::Global(object) => object.zone.as_deref(),
             _ => None,
         };
+        let (at, length) = (piece.address(0) as u32 % LINE_BYTES, 32 * piece.size);
+        // A whole warp in one line need not wait for its mask to be taken apart.
+        if piece.lanes == u32::MAX && at + length <= LINE_BYTES {
+            let who = Who::Spread { shift: -(at as i16), stride: piece.size as u16 };
+            let part = (piece.address(0) - u64::from(at), mask_of(at..at + length), who);
+            return self.touch_line(monitor, probe, (access, kind), zone, part);
+        }
         let (log, mut rest) = (piece.size.trailing_zeros(), piece.lanes);
         while rest != 0 {
             let first = rest.trailing_zeros();

@@ -18,6 +18,7 @@ mod order;
 mod pieces;
 mod probe;
 mod races;
+mod rows;
 mod shared;
 mod unwritten;
 mod values;

@@ -150,8 +150,8 @@ fn keep_values(
         && probe.is_varying(slot::VALUES)
     {
         let from = &probe.slots.0[slot::VALUES][first.wrapping_add_signed(shift.into()) as usize..];
-        if count == LINE_BYTES {
-            return values.copy_from_slice(&from[..LINE_BYTES as usize]);
+        if bytes == u128::MAX {
+            return *values = from.as_chunks().0[0];
         }
         let to = &mut values[first as usize..];
         if first + count + bytes.leading_zeros() == LINE_BYTES {

@@ -84,10 +84,7 @@ impl Zone {
         let spare = if count == PAGE_LINES as u64 { spare.take() } else { None };
         let mut lines = spare.unwrap_or_else(|| (0..count).map(|_| Line::default()).collect());
         // To write all of it now brings it into the cache while nothing waits for a lock.
-        for line in &mut lines {
-            line.clear();
-            line.values.fill(0);
-        }
+        lines.fill_with(Line::default);
         lines
     }
 }
