@@ -10,7 +10,7 @@ use super::unit::Details;
 use super::{Arguments, Kernel, Launch};
 use crate::memory::Use;
 use crate::sealed::SEALED;
-use crate::stream::Submitter;
+use crate::stream::{GrowingUses, Submitter};
 use crate::{Result, Stream};
 
 impl Stream {
@@ -71,6 +71,7 @@ impl Submitter<'_> {
         kernel.prepare(block).map_err(named)?;
         let declared = device.is_checking.then(|| declare(kernel, &packer.uses));
         kernel.unit.declare(&mut packer.uses);
+        self.declare_at_replays(&kernel.unit.storage, &kernel.unit);
         let (function, arguments, offsets) = (function.raw, &*packer.bytes, &*kernel.offsets);
         self.submit(&packer.uses, |feed| {
             let ticket = feed.ticket;

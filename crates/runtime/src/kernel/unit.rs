@@ -14,6 +14,7 @@ use offhand_core::{ErrorKind, Form, refuse};
 use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
 
+use super::arguments::Uses;
 use super::closure::Closure;
 use super::geometry::MOST_CHOSEN_THREADS;
 use super::{Parameter, Passing};
@@ -22,6 +23,7 @@ use crate::handle::Ownership;
 use crate::memory::{SharedStorage, Storage, Use};
 use crate::order::Mode;
 use crate::process::run_as_task;
+use crate::stream::GrowingUses;
 use crate::{Device, Result};
 
 /// A loaded image. It is unloaded once no handle and no queued work needs it.
@@ -64,6 +66,20 @@ impl From<Vec<Parameter>> for Interface {
     }
 }
 
+/// What a launch uses of the unit, which keeps it loaded.
+impl GrowingUses for Unit {
+    #[inline]
+    fn declare<'a>(&'a self, uses: &mut Uses<'a>) {
+        let used = |range, mode| Use { storage: &self.storage, region: Region::dense(range), mode };
+        uses.push(used(0..1, Mode::Read));
+        if self.variables.any.load(Ordering::Acquire) {
+            uses.extend(
+                self.variables.list.read().iter().map(|it| used(it.range.clone(), it.mode)),
+            );
+        }
+    }
+}
+
 impl Unit {
     /// Loads a well-formed image.
     pub fn load(device: &'static DeviceState, image: &[u8]) -> Result<Self> {
@@ -90,18 +106,6 @@ impl Unit {
         Self { raw, storage, variables: Arc::default() }
     }
 
-    /// Adds what a launch uses of the unit, which keeps it loaded.
-    #[inline]
-    pub fn declare<'a>(&'a self, uses: &mut super::arguments::Uses<'a>) {
-        let used = |range, mode| Use { storage: &self.storage, region: Region::dense(range), mode };
-        uses.push(used(0..1, Mode::Read));
-        if self.variables.any.load(Ordering::Acquire) {
-            uses.extend(
-                self.variables.list.read().iter().map(|it| used(it.range.clone(), it.mode)),
-            );
-        }
-    }
-
     /// Finds a variable, and has every later launch declare it.
     pub fn track_variable(&self, symbol: &str, mode: Mode) -> Result<Range<usize>> {
         let (device, symbol) = (self.storage.device, c_string(symbol)?);
@@ -115,7 +119,7 @@ impl Unit {
         let is_known = |list: &[Tracked]| list.iter().any(|known| known.range == range);
         if !is_known(&self.variables.list.read()) {
             // The launches so far did not declare it.
-            self.storage.settle(|| Region::dense(0..1), Mode::Patch, true)?;
+            self.storage.settle_for_caller(|| Region::dense(0..1), Mode::Patch)?;
             let mut list = self.variables.list.write();
             if !is_known(&list) {
                 list.push(Tracked { range: range.clone(), mode, claim: Weak::new() });

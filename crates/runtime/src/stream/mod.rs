@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 pub use event::Event;
 pub use future::Finished;
 pub use graph::Graph;
+pub(crate) use graph::GrowingUses;
 pub(crate) use graph::capture::keep_for_graph;
 pub(crate) use lanes::Lane;
 pub use lease::Lease;

@@ -38,6 +38,16 @@ cases! {
         assert_eq!(stream.download(&module.variable::<u32>("totals::launches")?)?, [1]);
     }
 
+    fn a_variable_that_recorded_launches_did_not_declare_is_refused_in_their_capture(device) {
+        let (module, stream) = (load(device, PTX)?, device.stream()?);
+        let count = module.kernel("count")?;
+        stream.capture(|stream| {
+            unsafe { stream.launch(&count, Launch::new(1, 1), ())? };
+            refused(module.variable::<u32>("totals::launches"), ErrorKind::NotCapturable);
+            Ok(())
+        })?;
+    }
+
     fn on_the_host_an_unknown_instruction_fails_only_its_own_kernel(device) {
         if device.id().backend != BackendKind::Host {
             return Err(Skip("a GPU's driver judges a whole module").into());

@@ -42,6 +42,22 @@ cases! {
         assert_eq!(reader.download(&seen)?, [105.0]);
     }
 
+    fn a_replay_is_ordered_with_a_variable_that_was_asked_for_after_its_capture(device) {
+        let module = device.compile("
+            __constant__ int weight = 1;
+            __global__ void fetch(int* out) { *out = weight; }")?;
+        let (fetch, writer, runner) = (module.kernel("fetch")?, device.stream()?, device.stream()?);
+        let mut out = runner.zeros::<i32, 1>(1)?;
+        let graph = runner.capture(|it| unsafe { it.launch(&fetch, Launch::new(1, 1), (&mut out,)) })?;
+        let mut weight = module.variable::<i32>("weight")?;
+        let gate = Gate::shut(&writer)?;
+        writer.fill(&mut weight, 5)?;
+        unsafe { runner.replay(&graph)? };
+        assert!(!runner.is_idle()?);
+        drop(gate);
+        assert_eq!(runner.download(&out)?, [5]);
+    }
+
     fn a_kernel_that_would_get_its_own_copy_is_refused(device) {
         let module = device.compile(FILE)?;
         module.kernel("add")?;

@@ -16,7 +16,7 @@ use offhand_core::layout::Region;
 use offhand_core::{Error, ErrorKind, refuse};
 use smallvec::SmallVec;
 
-use super::{Graph, Touched};
+use super::{Graph, GrowingUses, Touched};
 use crate::Result;
 use crate::device::DeviceState;
 use crate::memory::{Arena, Request, SharedStorage, Storage, Use};
@@ -49,6 +49,7 @@ pub(crate) fn keep_for_graph(owner: &Arc<impl Send + Sync + 'static>) {
 /// What outlives the capture. Allocations go by the address of their record.
 pub(super) struct Recording {
     pub touched: HashMap<usize, Touched>,
+    pub growing: HashMap<usize, Box<dyn GrowingUses>>,
     pub arena: Arena,
     pub awaited: Vec<Point>,
     #[expect(clippy::vec_box, reason = "the driver has their addresses")]
@@ -148,6 +149,11 @@ impl Capture {
         // SAFETY: work names only storage that something holds.
         let first = || Touched::new(unsafe { storage.share() });
         self.recording.touched.entry(key(storage)).or_insert_with(first)
+    }
+
+    #[cold]
+    pub(super) fn note_growing(&mut self, storage: &Storage, uses: Box<dyn GrowingUses>) {
+        self.recording.growing.insert(key(storage), uses);
     }
 
     /// Records what [`Submitter::submit`] would queue.
@@ -291,6 +297,7 @@ impl Session {
                 awaited: Vec::new(),
                 calls: Vec::new(),
                 owners: HashMap::new(),
+                growing: HashMap::new(),
             },
             streams: HashMap::from([(stream.timeline().id, origin.clone())]),
             closed: vec![Closed::new(stream)],

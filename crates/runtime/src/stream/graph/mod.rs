@@ -37,11 +37,18 @@ use touched::Touched;
 #[doc(alias = "CUgraphExec", alias = "hipGraphExec_t")]
 pub struct Graph(Arc<Inner>);
 
+/// Uses that may have grown by the time of a replay: a module's, as its variables are asked for.
+pub(crate) trait GrowingUses: Send + Sync {
+    /// Adds them, as they are now.
+    fn declare<'a>(&'a self, uses: &mut SmallVec<[Use<'a>; 16]>);
+}
+
 struct Inner {
     raw: RawGraph,
     /// One imaginary byte that stands for the graph and its temporaries. Every replay writes it.
     own: SharedStorage,
     touched: Vec<Touched>,
+    growing: Vec<Box<dyn GrowingUses>>,
     /// The memory of the buffers that were made and dropped in the capture.
     arena: Arena,
     /// The events from outside that the capture waited for.
@@ -54,7 +61,7 @@ const OWN_BYTE: std::ops::Range<usize> = 0..1;
 
 impl Graph {
     fn new(raw: RawGraph, recording: Recording) -> Self {
-        let Recording { touched, mut arena, awaited, calls, owners } = recording;
+        let Recording { touched, growing, mut arena, awaited, calls, owners } = recording;
         let device = arena.device;
         // Modules have no entry. They stay loaded for as long as the driver has the graph.
         let storages = touched.values().map(|touched| &touched.storage);
@@ -71,7 +78,8 @@ impl Graph {
         let own = Storage::stand_in(device, Box::new(destroy));
         own.tracker.lock().inherit(&std::mem::take(&mut arena.pending), OWN_BYTE);
         let (touched, _owners) = (touched.into_values().collect(), owners.into_values().collect());
-        Self(Arc::new(Inner { raw, own, touched, arena, awaited, _owners }))
+        let growing = growing.into_values().collect();
+        Self(Arc::new(Inner { raw, own, touched, growing, arena, awaited, _owners }))
     }
 
     /// The device that it runs on.
@@ -97,6 +105,18 @@ impl fmt::Debug for Graph {
 }
 
 impl Submitter<'_> {
+    /// In a capture, has each replay ask `uses` again. They lie in `storage`.
+    #[inline]
+    pub(crate) fn declare_at_replays(
+        self,
+        storage: &Storage,
+        uses: &(impl GrowingUses + Clone + 'static),
+    ) {
+        if let Some(mut capture) = self.recorder() {
+            capture.note_growing(storage, Box::new(uses.clone()));
+        }
+    }
+
     /// # Safety
     /// As for [`Stream::replay`](crate::Stream::replay).
     pub(super) unsafe fn queue_replay(self, Graph(graph): &Graph) -> Result<()> {
@@ -108,7 +128,8 @@ impl Submitter<'_> {
         let hazards = awaited.map(|point| Hazard { point: point.clone(), feeds: true });
         let own = Use { storage: &graph.own, region: Region::dense(OWN_BYTE), mode: Mode::Write };
         let uses = graph.touched.iter().flat_map(Touched::uses).chain([own]);
-        let uses: SmallVec<[_; 16]> = uses.collect();
+        let mut uses: SmallVec<[_; 16]> = uses.collect();
+        graph.growing.iter().for_each(|it| it.declare(&mut uses));
         // SAFETY: the graph holds all that it uses, and the caller vouches for its work.
         self.submit_after(&mut hazards.collect(), &uses, |feed| unsafe { feed.replay(graph.raw) })
             .map(drop)
