@@ -16,7 +16,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::DeviceState;
-use crate::process::stalls::is_any_held;
+use crate::process::stalls::{Stall, is_any_held};
 
 const NAMES: [&CStr; 2] = [c"offhand_copy_strided", c"offhand_copy_pieces"];
 
@@ -48,6 +48,8 @@ enum Loader {
     Any,
     /// The device has had no stream, so none of its work is behind a hold.
     FirstStream,
+    /// It has a [`Stall`] already.
+    FirstModule,
 }
 
 /// Comes before a hold. Any copy may need the built-in kernels, and none can be loaded behind one.
@@ -84,10 +86,13 @@ impl DeviceState {
     /// Comes before each of its modules.
     pub fn expect_kernels(&self) -> Result<()> {
         // The module may need no compiler, where the built-in kernels do. Only copies report that.
-        if self.is_host() || self.builtin_image().is_err() {
+        if self.is_host() || self.loaded_builtins().is_some() || self.builtin_image().is_err() {
             return Ok(());
         }
-        self.builtin_kernels().map(drop).or_else(|error| match error.kind() {
+        // Holds are waited out before the load is claimed. Otherwise the device's first stream would
+        // wait for this load, and so for a hold that may be waiting for that stream's thread.
+        let _stall = (!self.is_lost()).then(Stall::begin).transpose()?;
+        self.load_builtins(Loader::FirstModule).map(drop).or_else(|error| match error.kind() {
             ErrorKind::Unavailable | ErrorKind::InvalidImage => Ok(()),
             _ => Err(error),
         })
@@ -143,7 +148,7 @@ impl DeviceState {
             };
             match loader {
                 Loader::Any => self.with_stalling_driver(load),
-                Loader::FirstStream => self.with_driver(load),
+                Loader::FirstStream | Loader::FirstModule => self.with_driver(load),
             }
         })
     }

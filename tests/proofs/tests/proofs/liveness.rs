@@ -186,3 +186,21 @@ fn a_kernel_that_polls_for_the_caller_delays_no_hold_or_first_strided_call() {
         });
     }
 }
+
+#[test]
+fn a_module_that_waits_for_a_hold_does_not_delay_its_devices_first_stream() {
+    on_each_vendor(|fake| {
+        let (held, other) = (open(&fake.device(0)).stream().unwrap(), open(&fake.device(1)));
+        drop(Mixer::new(&held.device()).unwrap());
+        held.native().unwrap();
+        std::thread::scope(|scope| {
+            let gate = shut(&held);
+            scope.spawn(|| drop(Mixer::new(&other).unwrap()));
+            // Nothing shows when the load has begun to wait.
+            std::thread::sleep(Duration::from_millis(500));
+            let first = scope.spawn(|| drop(other.stream().unwrap()));
+            assert!(eventually(|| first.is_finished()));
+            drop(gate);
+        });
+    });
+}
