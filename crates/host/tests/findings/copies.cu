@@ -1,3 +1,5 @@
+#include <cooperative_groups.h>
+#include <cuda/pipeline>
 #include <cuda_pipeline.h>
 
 __global__ void a_copy_is_read_with_no_wait(PARAMETERS) {
@@ -88,4 +90,84 @@ __global__ void a_barrier_in_memory_waits_for_copies(PARAMETERS) {
                   : "=r"(is_done) : "r"(address) : "memory");
   while (!is_done);
   y[I] = tile[63 - T];
+}
+
+__global__ void both_stages_go_to_one_buffer(PARAMETERS) {
+  __shared__ int tile[64];
+  __pipeline_memcpy_async(tile + T, x + I, 4);  // race
+  __pipeline_commit();
+  __pipeline_memcpy_async(tile + T, x + 256 + I, 4);  // race
+  __pipeline_commit();
+  __pipeline_wait_prior(1);
+  __syncthreads();
+  y[I] = tile[63 - T];
+}
+
+__global__ void a_barrier_does_not_order_two_copies(PARAMETERS) {
+  __shared__ __align__(16) int tile[256];
+  __pipeline_memcpy_async(tile + 4 * T, x + 4 * T, 16);  // race
+  __syncthreads();
+  __pipeline_memcpy_async(tile + 254 - 4 * T, x + 2 * T, 8);  // race
+}
+
+__global__ void copies_of_the_same_may_overlap(PARAMETERS) {
+  __shared__ __align__(16) int tile[128];
+  for (int turn = 0; turn < four; ++turn) {
+    __pipeline_memcpy_async(tile + T % 32 * 4, x + T % 32 * 4, 16);
+    __syncthreads();
+  }
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  y[I] = tile[T % 32 * 4];
+}
+
+__global__ void a_group_commits_and_waits_for_any_copy(PARAMETERS) {
+  __shared__ int first[64], second[64], third[64];
+  auto block = cooperative_groups::this_thread_block();
+  __pipeline_memcpy_async(first + T, x + I, 4);
+  cooperative_groups::memcpy_async(block, second, x, sizeof second);
+  __pipeline_memcpy_async(third + T, x + I, 4);  // race
+  __pipeline_commit();
+  cooperative_groups::wait_prior<1>(block);
+  y[I] = first[63 - T] + second[63 - T];
+  y[I] += third[T];  // race
+  cooperative_groups::wait(block);
+  y[I] += third[63 - T];
+}
+
+__global__ void a_threads_pipeline_waits_for_any_copy(PARAMETERS) {
+  __shared__ int tile[2][64];
+  auto pipeline = cuda::make_pipeline();
+  for (auto& stage : tile) {
+    pipeline.producer_acquire();
+    __pipeline_memcpy_async(stage + T, x + I, 4);
+    pipeline.producer_commit();
+  }
+  cuda::pipeline_consumer_wait_prior<1>(pipeline);
+  y[I] = tile[0][T];
+  pipeline.consumer_wait();
+  y[I] += tile[1][T];
+}
+
+__global__ void a_blocks_pipeline_waits_for_any_copy(PARAMETERS) {
+  __shared__ int tile[64];
+  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 1> state;
+  auto pipeline = cuda::make_pipeline(cooperative_groups::this_thread_block(), &state);
+  pipeline.producer_acquire();
+  __pipeline_memcpy_async(tile + T, x + I, 4);
+  pipeline.producer_commit();
+  pipeline.consumer_wait();
+  y[I] = tile[63 - T];
+}
+
+__global__ void a_thread_may_exit_with_a_copy_under_way(PARAMETERS) {
+  __shared__ int tile[64];
+  tile[T] = four;
+  y[I] = tile[T];
+  __pipeline_memcpy_async(tile + T, x + I, 4);
+  if (T % 2) return;
+  asm volatile("{ .reg .pred p; setp.ne.s32 p, %0, 0; @p cp.async.commit_group; @p cp.async.commit_group; }"
+               :: "r"(four) : "memory");
+  __pipeline_wait_prior(1);
+  y[I] += tile[T];
 }

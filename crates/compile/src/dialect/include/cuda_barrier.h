@@ -69,7 +69,10 @@ template <thread_scope S> struct pipeline {
   unsigned __count, __produced, __consumed;
 
   __OFFHAND_INLINE void producer_acquire() { __stages[__produced % __count].__free.wait_parity(__produced < __count); }
-  __OFFHAND_INLINE void producer_commit() { __stages[__advance(__produced)].__full.arrive(); }
+  __OFFHAND_INLINE void producer_commit() {
+    __OFFHAND_COPIES("wait_all");
+    __stages[__advance(__produced)].__full.arrive();
+  }
   __OFFHAND_INLINE void consumer_wait() { __stages[__consumed % __count].__full.wait_parity(__consumed >= __count); }
   __OFFHAND_INLINE void consumer_release() { __stages[__advance(__consumed)].__free.arrive(); }
   __OFFHAND_INLINE unsigned __advance(unsigned& turn) {
@@ -79,12 +82,16 @@ template <thread_scope S> struct pipeline {
 };
 template <> struct pipeline<thread_scope_thread> {
   __OFFHAND_INLINE void producer_acquire() {}
-  __OFFHAND_INLINE void producer_commit() {}
-  __OFFHAND_INLINE void consumer_wait() {}
+  __OFFHAND_INLINE void producer_commit() { __OFFHAND_COPIES("commit_group"); }
+  __OFFHAND_INLINE void consumer_wait() { __OFFHAND_COPIES("wait_group 0"); }
   __OFFHAND_INLINE void consumer_release() {}
 };
-template <unsigned char> __OFFHAND_INLINE void pipeline_consumer_wait_prior(pipeline<thread_scope_thread>&) {}
-template <thread_scope S> __OFFHAND_INLINE void pipeline_producer_commit(pipeline<thread_scope_thread>&, barrier<S>&) {}
+template <unsigned char Left> __OFFHAND_INLINE void pipeline_consumer_wait_prior(pipeline<thread_scope_thread>&) {
+  __OFFHAND_COPIES("wait_group %0", "n"(int(Left)));
+}
+template <thread_scope S> __OFFHAND_INLINE void pipeline_producer_commit(pipeline<thread_scope_thread>&, barrier<S>&) {
+  __OFFHAND_COPIES("wait_all");
+}
 
 __OFFHAND_FN pipeline<thread_scope_thread> make_pipeline() { return {}; }
 template <class G, thread_scope S, unsigned char Stages>

@@ -112,11 +112,15 @@ template <class G, class Label> __OFFHAND_INLINE coalesced_group labeled_partiti
 }
 
 template <class G> __OFFHAND_INLINE void sync(const G& group) { group.sync(); }
-template <class G> __OFFHAND_INLINE void wait(const G& group) { group.sync(); }
-template <unsigned, class G> __OFFHAND_INLINE void wait_prior(const G& group) { group.sync(); }
+template <unsigned Left, class G> __OFFHAND_INLINE void wait_prior(const G& group) {
+  __OFFHAND_COPIES("wait_group %0", "n"(Left));
+  group.sync();
+}
+template <class G> __OFFHAND_INLINE void wait(const G& group) { cooperative_groups::wait_prior<0>(group); }
 template <class G, class T> __OFFHAND_INLINE void memcpy_async(const G& group, T* to, const T* from, size_t bytes) {
   for (size_t at = group.thread_rank() * sizeof(T); at < bytes; at += group.size() * sizeof(T))
     memcpy((char*)to + at, (const char*)from + at, bytes - at < sizeof(T) ? bytes - at : sizeof(T));
+  __OFFHAND_COPIES("commit_group");
 }
 
 #define __OFFHAND_COMBINE(name, value) \

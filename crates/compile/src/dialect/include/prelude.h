@@ -18,6 +18,14 @@
 #define __OFFHAND_HAS_PTX__ 1
 #endif
 
+// CUDA's groups and pipelines commit and wait for all of a thread's `cp.async`s, not only their own.
+// Ours copy at once, so only checking mode needs to hear of that.
+#ifdef __OFFHAND_CHECKED__
+#define __OFFHAND_COPIES(step, ...) asm volatile("cp.async." step ";" :: __VA_ARGS__ : "memory")
+#else
+#define __OFFHAND_COPIES(step, ...)
+#endif
+
 // A template gives way to a file's own function of the same signature, and is not compiled unless
 // it is called.
 #define __OFFHAND_FN template <int = 0> __OFFHAND_INLINE

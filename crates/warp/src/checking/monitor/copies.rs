@@ -3,12 +3,12 @@
 //! One is made at once, but on a GPU it may land at any time until its thread waits for it. So
 //! nothing may touch its words before that wait, and it then counts as a store again.
 
-use super::line::{Judge, Record};
+use super::line::{Judge, LINE_BYTES, Record};
 use super::locate::Target;
 use super::pieces::Piece;
 use super::probe::{Probe, lanes, lanes_where};
 use super::{Actor, Block, Fault, Monitor};
-use crate::checking::sites::{Access, CopyStep, Kind};
+use crate::checking::sites::{Access, CopyStep, Kind, slot};
 
 #[derive(Default)]
 pub struct Copies {
@@ -52,7 +52,7 @@ impl Copies {
 }
 
 impl Block {
-    /// Starts a copy, or tests another access to shared memory against those under way.
+    /// Tests an access to shared memory against the copies under way. If it is one, it joins them.
     #[inline(never)]
     pub(super) fn meet_copies(
         &mut self,
@@ -62,17 +62,42 @@ impl Block {
         target: Target<'_>,
         piece: Piece,
     ) {
-        if access.is_async {
-            return self.start_copy(probe, piece);
-        }
         let found = lanes(piece.lanes).find_map(|lane| {
-            Some((*self.copies.copiers(piece, lane).iter().flatten().next()?, lane))
+            let copier = match access.is_async {
+                true => self.rival_copier(probe, access, piece, lane),
+                false => self.copies.copiers(piece, lane).iter().flatten().next().copied(),
+            };
+            Some((copier?, lane))
         });
         if let Some((copier, lane)) = found {
             let (actors, spot) =
                 ([copier, self.actor(probe, lane)], target.spot(piece.address(lane), access));
             self.report(monitor, Fault::CopyUnderWay, &actors, Some(spot));
         }
+        if access.is_async {
+            self.start_copy(probe, piece);
+        }
+    }
+
+    /// Who is copying another value to a word of a lane's new copy. Either may land last.
+    fn rival_copier(
+        &mut self,
+        probe: &Probe<'_>,
+        access: &Access,
+        piece: Piece,
+        lane: u32,
+    ) -> Option<Actor> {
+        // A copy from a short source stores words of zeros, and then single bytes over them.
+        if access.element_bytes != 4 {
+            return None;
+        }
+        let address = piece.address(lane);
+        let at = (address % u64::from(LINE_BYTES)) as usize;
+        let words = self.shared.line(address).values[at..].as_chunks::<4>().0;
+        let mut all = self.copies.copiers(piece, lane).iter().zip(words).zip(slot::VALUES..);
+        all.find_map(|((copier, word), slot)| {
+            copier.filter(|_| word != probe.element(slot, lane, 4))
+        })
     }
 
     fn start_copy(&mut self, probe: &Probe<'_>, piece: Piece) {
