@@ -85,6 +85,7 @@ impl Launch {
                 },
             })
         };
+        self.kernel.get().outlive_failures();
         // SAFETY: the program vouches for its kernel, and the call waits for what the host can see.
         unsafe {
             stream.launch(&self.kernel.get().inner, self.shape, AnyArguments(values.len(), pack))

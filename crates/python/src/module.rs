@@ -1,5 +1,7 @@
 //! `offhand.Module` and `offhand.Kernel`.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use offhand::untyped::Tensor;
 use pyo3::prelude::*;
 
@@ -8,7 +10,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::habit::Habits;
 use crate::launch::Launch;
-use crate::stream::data_type;
+use crate::stream::{data_type, failures_raised};
 
 /// The kernels and variables of a source file or an image, on one device.
 #[pyclass(frozen, module = "offhand")]
@@ -28,8 +30,12 @@ impl Module {
 
     /// Several kernels from one run of the compiler, as templates that share variables must be.
     fn kernels(&self, py: Python<'_>, names: Vec<String>) -> Result<Vec<Kernel>> {
-        let wrap =
-            |inner| Kernel { inner, device: self.device.clone_ref(py), habits: Habits::default() };
+        let wrap = |inner| Kernel {
+            inner,
+            device: self.device.clone_ref(py),
+            habits: Habits::default(),
+            failures_seen: AtomicUsize::new(0),
+        };
         Ok(py.detach(|| self.inner.kernels(names))?.into_iter().map(wrap).collect())
     }
 
@@ -55,6 +61,18 @@ pub struct Kernel {
     #[pyo3(get)]
     pub device: Py<Device>,
     pub habits: Habits,
+    failures_seen: AtomicUsize,
+}
+
+impl Kernel {
+    /// Keeps a failure that has been raised from coming back through the module's variables.
+    pub fn outlive_failures(&self) {
+        let raised = failures_raised();
+        if self.failures_seen.load(Ordering::Acquire) != raised {
+            self.inner.accept_variables();
+            self.failures_seen.store(raised, Ordering::Release);
+        }
+    }
 }
 
 #[pymethods]

@@ -1,5 +1,7 @@
 //! `offhand.Stream`.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use offhand::interop::BorrowedHandle;
 use offhand::untyped::{DataType, Tensor};
 use offhand::{ErrorKind, MemoryKind, Type};
@@ -13,6 +15,13 @@ use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::error::{Failure, Result};
 use crate::{value, wait};
+
+static FAILURES_RAISED: AtomicUsize = AtomicUsize::new(0);
+
+/// How many failures of queued work have been raised, on any stream. That work has ended.
+pub fn failures_raised() -> usize {
+    FAILURES_RAISED.load(Ordering::Acquire)
+}
 
 /// A queue of work on one device. Offhand orders any two uses of the same memory of which one
 /// writes, whichever streams they are on. A failure is raised once, and then the stream works again.
@@ -62,7 +71,12 @@ impl Stream {
     #[cold]
     fn recover(&self, py: Python<'_>, stream: &offhand::Stream, failure: Failure) -> Failure {
         let (failure, is_spent) = match (failure, stream.is_idle()) {
-            (Failure::Ours(..), Err(own)) => (own.into(), true),
+            (Failure::Ours(..), Err(own)) => {
+                // A failed stream skips its work, so this wait is only for what had begun.
+                _ = py.detach(|| stream.synchronize());
+                FAILURES_RAISED.fetch_add(1, Ordering::Release);
+                (own.into(), true)
+            }
             // An interrupted kernel may never end.
             (Failure::Python(raised), Ok(false)) => {
                 let is_interrupt = !raised.is_instance_of::<PyException>(py);

@@ -128,3 +128,21 @@ def test_a_failure_does_not_stay_with_part_of_an_array():
         fail[1, 1](out)
     fail[1, 1](out[2:4])
     assert out[2] == 5
+
+
+@pytest.mark.parametrize("check", [False, True])
+@pytest.mark.parametrize("queued", [False, True])
+def test_a_failure_does_not_stay_with_the_modules_variables(check, queued):
+    host = offhand.device("host", check=check)
+    module = host.compile("""
+        __device__ int calls;
+        __global__ void count(int* ok) { calls++; assert(*ok); }
+        __global__ void other(int* out) { *out = calls; }""")
+    count, other = module.kernels(["count", "other"])
+    out = np.zeros(1, np.int32)
+    for calls in 1, 2:
+        with pytest.raises(offhand.Error, match="assertion"):
+            count[1, 1](host.zeros(1, "int32") if queued else np.zeros(1, np.int32))
+            host.synchronize()
+        other[1, 1](out)
+        assert out[0] == calls

@@ -294,6 +294,13 @@ impl Kernel {
     pub fn static_shared_bytes(&self) -> usize {
         self.0.function.static_shared_bytes
     }
+
+    /// Accepts what failed launches left in its module's variables. Until then, or until those are
+    /// overwritten, the module's launches fail with the same error. It covers only the launches
+    /// that have ended, so synchronize their streams first.
+    pub fn accept_variables(&self) {
+        self.0.unit.storage.renew(&Region::dense(0..usize::MAX));
+    }
 }
 
 /// Shows the declaration: `saxpy(float, const float*, float*, unsigned int)`.

@@ -243,7 +243,6 @@ impl Storage {
 
     /// Notes that a region is part of a new array, which owes nothing to work that has finished.
     #[inline]
-    #[cfg_attr(not(feature = "dlpack"), expect(dead_code, reason = "only imports renew"))]
     pub fn renew(&self, region: &Region) {
         if self.busy.load(Ordering::Acquire) {
             let mut tracker = self.tracker.lock();
