@@ -11,6 +11,7 @@ use crate::error::{Failure, Result};
 use crate::habit::Likeness;
 use crate::module::Kernel;
 use crate::stream::Stream;
+use crate::turn::Turn;
 use crate::value::{Value, extents};
 use crate::wait;
 
@@ -124,6 +125,7 @@ impl Launch {
     ) -> Result<()> {
         // A copy of host memory may wait for its turn in the driver, deaf to signals.
         wait::interruptibly(py, stream)?;
+        let _turn = Turn::take(py, far)?;
         let mirror = py.detach(|| {
             let views: Vec<_> = far.iter().map(|&(view, _)| view).collect();
             // SAFETY: the arrays are packed, and the call waits.

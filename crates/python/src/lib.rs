@@ -12,6 +12,7 @@ mod module;
 mod pointer;
 mod report;
 mod stream;
+mod turn;
 mod value;
 mod wait;
 

@@ -16,7 +16,7 @@ use crate::array::Array;
 use crate::error::Result;
 
 /// How often a wait runs Python's signal handlers.
-const SIGNAL_PERIOD: Duration = Duration::from_millis(20);
+pub const SIGNAL_PERIOD: Duration = Duration::from_millis(20);
 /// A GPU is asked for this long before the thread sleeps, since being woken costs about as much.
 const POLLING: Duration = Duration::from_micros(100);
 

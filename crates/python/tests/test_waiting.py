@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -98,6 +99,19 @@ def test_threads_share_a_kernel_and_an_input(saxpy):
     for thread in threads:
         thread.join()
     assert all((y == 50).all() for y in outputs)
+
+
+def test_threads_that_write_one_array_lose_nothing(offhand_device):
+    add = offhand_device.compile("__global__ void k(int* all, int at) { all[at]++; }").kernel("k")
+    counts = np.zeros(4, np.int32)
+
+    def work(at):
+        for _ in range(50):
+            add[1, 1](counts, at)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert counts.tolist() == [50] * 4
 
 
 def test_a_queued_failure_is_raised_once():

@@ -30,7 +30,9 @@ impl AnyView<'_> {
             })
     }
 
-    pub(super) fn span(&self) -> Range<usize> {
+    /// The addresses from its first element to past its last.
+    #[inline]
+    pub fn span(&self) -> Range<usize> {
         self.operand.address..self.operand.address + self.reach_bytes
     }
 }
