@@ -74,6 +74,20 @@ def test_variables(device, module):
         module.variable("total", "float32")
 
 
+def test_a_struct_variable_is_taken_as_numbers(device):
+    module = device.compile("""
+        struct Scale { float factor; int offset; short unused; };
+        __constant__ Scale scale;
+        __global__ void k(float* x) { *x = *x * scale.factor + scale.offset; }""")
+    record = np.array([(2.5, 1, 0)], np.dtype("f4,i4,i2", align=True))
+    device.default_stream.copy(record.view(np.uint8), module.variable("scale", "uint8"))
+    x = np.full(1, 2, np.float32)
+    module.kernel("k")[1, 1](x)
+    assert x[0] == 6
+    with pytest.raises(offhand.Error, match="scale holds Scale, but was asked for as float64"):
+        module.variable("scale", "float64")
+
+
 def test_an_image_as_a_file_text_or_bytes(device):
     if device.backend == "rocm":
         pytest.skip("AMD takes no PTX")

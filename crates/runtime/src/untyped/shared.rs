@@ -6,7 +6,7 @@ use offhand_core::refuse;
 use super::{AnyView, Array, DataType, Tensor};
 use crate::access::ipc;
 use crate::memory::SharedStorage;
-use crate::{Device, IpcExport, Module, Result};
+use crate::{Device, IpcExport, Module, Parameter, Result};
 
 impl Tensor {
     /// [`Module::variable`]. Any number of tensors may name one variable.
@@ -16,14 +16,17 @@ impl Tensor {
     pub unsafe fn of_variable(module: &Module, name: &str, data_type: DataType) -> Result<Self> {
         module.device().0.operation("variable", || {
             let (storage, range, declared) = module.find_variable(name.trim())?.into_parts();
-            if let Some(pointer) = declared.filter(|pointer| !data_type.fits(&[], pointer)) {
+            let (bytes, each) = (range.len(), data_type.bytes()?);
+            // As through a pointer, a struct may be taken as a row of numbers.
+            let fits =
+                |it: &Parameter| data_type.fits(&[it.element.bytes().unwrap_or(0) / each], it);
+            if let Some(pointer) = declared.filter(|pointer| !fits(pointer)) {
                 let element = pointer.type_name.strip_suffix('*').unwrap_or(&pointer.type_name);
                 refuse!(
                     ArgumentMismatch,
                     "{name} holds {element}, but was asked for as {data_type}"
                 );
             }
-            let (bytes, each) = (range.len(), data_type.bytes()?);
             if !bytes.is_multiple_of(each) {
                 refuse!(
                     ArgumentMismatch,
