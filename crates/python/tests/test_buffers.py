@@ -143,3 +143,10 @@ def test_jax_arrays_are_only_read(device, saxpy):
         saxpy[1, 8](1, y, x, 8)
     if device.backend == "host":
         assert jnp.from_dlpack(y).tolist() == (2 * x).tolist()
+
+
+@pytest.mark.parametrize("value", [1 + 2**-11 + 2**-40, 1 + 2**-11, -(2**-25) - 2**-60, 65519.9999])
+def test_a_half_is_the_nearest_to_its_number(device, value):
+    half = np.zeros(1, np.float16)
+    device.default_stream.fill(half, value)
+    assert half[0] == np.float16(value)

@@ -1,5 +1,7 @@
 //! Numbers with no size of their own, which take a parameter's.
 
+use std::cmp::Ordering;
+
 use half::{bf16, f16};
 use offhand_compile::parameter::{Scalar, Type};
 use offhand_core::refuse;
@@ -54,8 +56,8 @@ impl Number {
             Bool => self.within(0, 1, bytes),
             I8 | I16 | I32 | I64 => self.within(-half, half - 1, bytes),
             U8 | U16 | U32 | U64 => self.within(0, 2 * half - 1, bytes),
-            F16 => float!(|whole| f16::from_f64(whole as f64), f16::from_f64),
-            Bf16 => float!(|whole| bf16::from_f64(whole as f64), bf16::from_f64),
+            F16 => float!(|it| f16::from_f32(to_odd(it as f64)), |it| f16::from_f32(to_odd(it))),
+            Bf16 => float!(|it| bf16::from_f32(to_odd(it as f64)), |it| bf16::from_f32(to_odd(it))),
             F32 => float!(|whole| whole as f32, |float| float as f32),
             F64 => float!(|whole| whole as f64, f64::from),
         }
@@ -70,5 +72,19 @@ impl Number {
             }
             _ => refuse!(ArgumentMismatch, "give a whole number from {least} to {most}"),
         }
+    }
+}
+
+/// Rounds to the neighbour whose last bit is set, so that rounding again to fewer bits gives the
+/// nearest value. `half`'s own conversions from `f64` can miss it.
+fn to_odd(exact: f64) -> f32 {
+    let nearest = exact as f32;
+    if nearest.to_bits() & 1 == 1 {
+        return nearest;
+    }
+    match exact.partial_cmp(&nearest.into()) {
+        Some(Ordering::Less) => nearest.next_down(),
+        Some(Ordering::Greater) => nearest.next_up(),
+        _ => nearest,
     }
 }
