@@ -15,6 +15,7 @@ use crate::buffer::Buffer;
 use crate::error::{Failure, Result};
 use crate::module::Module;
 use crate::stream::{Role, Stream};
+use crate::value::plain;
 
 const SEED_VARIABLE: &str = "OFFHAND_CHECK_SEED";
 
@@ -130,7 +131,7 @@ impl Device {
             None => Source::read(source.extract::<PathBuf>()?)?,
         };
         for (name, value) in defines.into_iter().flatten() {
-            source = match value.cast::<PyBool>() {
+            source = match plain(&value)?.cast::<PyBool>() {
                 Ok(truth) => source.define(name.extract::<String>()?, u8::from(truth.is_true())),
                 Err(_) => source.define(name.extract::<String>()?, value.str()?),
             };

@@ -229,6 +229,11 @@ impl Stream {
             let data_type = to.tensor().data_type();
             let bytes = match (data_type.scalar(), data_type.part()) {
                 (Some(scalar), _) => value::number(value, Type::Scalar(scalar)),
+                (_, Some(part))
+                    if matches!(data_type, DataType::COMPLEX64 | DataType::COMPLEX128) =>
+                {
+                    value::complex(value, Type::Scalar(part))
+                }
                 (_, Some(part)) => {
                     value::numbers(value, Type::Scalar(part), data_type.bytes()? / part.bytes())
                 }

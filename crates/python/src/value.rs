@@ -55,7 +55,7 @@ fn bytes(object: &Bound<'_, PyAny>, parameter: &Parameter) -> Result<ValueBytes>
     match (parameter.element, complex_part(parameter)) {
         (one @ (Type::Scalar(_) | Type::Integer(_)), _) => number(object, one),
         (Type::Vector(part, count), _) => numbers(object, Type::Scalar(part), count),
-        (_, Some(part)) => numbers(object, Type::Scalar(part), 2),
+        (_, Some(part)) => complex(object, Type::Scalar(part)),
         _ => {
             let Ok(view) = PyMemoryView::from(object) else {
                 return mismatch(format!(
@@ -71,7 +71,7 @@ fn bytes(object: &Bound<'_, PyAny>, parameter: &Parameter) -> Result<ValueBytes>
 }
 
 /// Python's own number for another library's scalar. Anything else stays as it is.
-fn plain<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+pub fn plain<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let py = object.py();
     match object.getattr_opt(intern!(py, "ndim"))? {
         Some(rank) if rank.eq(0)? => object.call_method0(intern!(py, "item")),
@@ -100,6 +100,16 @@ pub fn number(object: &Bound<'_, PyAny>, wanted: Type) -> Result<ValueBytes> {
             .map_err(|error| Failure::from(error).about(&format!("it cannot be {object}: "))),
         None => mismatch(format!("{} is not a real number that it can hold", describe(object))),
     }
+}
+
+/// The bytes of a complex number, which may be given as a real one.
+pub fn complex(object: &Bound<'_, PyAny>, part: Type) -> Result<ValueBytes> {
+    if as_number(&plain(object)?).is_none() {
+        return numbers(object, part, 2);
+    }
+    let mut bytes = number(object, part)?;
+    bytes.resize(2 * bytes.len(), 0);
+    Ok(bytes)
 }
 
 /// The bytes of a vector or a complex number.

@@ -150,3 +150,10 @@ def test_a_half_is_the_nearest_to_its_number(device, value):
     half = np.zeros(1, np.float16)
     device.default_stream.fill(half, value)
     assert half[0] == np.float16(value)
+
+
+@pytest.mark.parametrize("value", [0, 1.5, np.float32(2), 1 - 2j])
+def test_a_complex_array_is_filled_with_any_number(device, value):
+    array = np.full(3, 7 + 7j, np.complex64)
+    device.default_stream.fill(array, value)
+    assert (array == value).all()

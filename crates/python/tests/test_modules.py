@@ -38,6 +38,12 @@ def test_a_file_with_options(device, tmp_path):
         device.compile(str(tmp_path / "missing.cu"))
 
 
+def test_numpys_true_is_true_to_the_preprocessor(device):
+    source, out = "__global__ void k(int* out) {\n#if FLAG\n*out = 1;\n#endif\n}", np.zeros(1, "i4")
+    device.compile(source, defines={"FLAG": np.True_}).kernel("k")[1, 1](out)
+    assert out[0] == 1
+
+
 def test_options_reach_the_compiler(device):
     source = "__global__ void k(long* out) { *out = __cplusplus; }"
     out = np.zeros(1, np.int64)
