@@ -1,5 +1,8 @@
 """Devices, source, images and checking."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -138,3 +141,22 @@ def test_the_fixture_is_checked_or_a_gpu(offhand_device, request):
     assert (
         "checked" if offhand_device.is_checking else offhand_device.backend
     ) in request.node.name
+
+
+def test_a_test_that_ends_early_keeps_its_queued_failure(tmp_path):
+    (tmp_path / "test_two.py").write_text("""
+import offhand, pytest
+@pytest.fixture
+def offhand_device():
+    return offhand.device("host")
+def test_first(offhand_device):
+    kernel = offhand_device.compile("__global__ void k() { assert(0); }").kernel("k")
+    kernel[1, 1]()
+    assert False
+def test_second(offhand_device):
+    pass
+""")
+    command = [sys.executable, "-m", "pytest", "-p", "offhand.pytest_plugin"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    ended = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, timeout=60)
+    assert b"1 failed, 1 passed" in ended.stdout

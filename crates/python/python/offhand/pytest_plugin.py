@@ -36,8 +36,12 @@ def offhand_device(offhand_device_name: str) -> offhand.Device:
 @pytest.hookimpl(wrapper=True)
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
     """Fails the test that queued a failing kernel, and not the next one."""
-    outcome = yield
     device = pyfuncitem.funcargs.get("offhand_device")
-    if isinstance(device, offhand.Device):
-        device.synchronize()
-    return outcome
+    try:
+        return (yield)
+    except KeyboardInterrupt:
+        device = None
+        raise
+    finally:
+        if isinstance(device, offhand.Device):
+            device.synchronize()
