@@ -485,7 +485,7 @@ int offhand_event_elapsed(offhand_event start, offhand_event end, double *second
 //
 // All that this thread queues meanwhile on the stream's device is recorded. A call that cannot be,
 // such as one that waits, returns OFFHAND_NOT_CAPTURABLE. Ordinary host memory of up to 1 MiB is
-// copied into the graph; any other memory is read again at each replay.
+// copied into the graph, and more is refused; any other memory is read again at each replay.
 int offhand_capture(offhand_stream stream,
                     int (*record)(offhand_stream stream, void *context),
                     void *context,

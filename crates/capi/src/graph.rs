@@ -20,7 +20,7 @@ pub type offhand_graph = *mut offhand_graph_tag;
 ///
 /// All that this thread queues meanwhile on the stream's device is recorded. A call that cannot be,
 /// such as one that waits, returns OFFHAND_NOT_CAPTURABLE. Ordinary host memory of up to 1 MiB is
-/// copied into the graph; any other memory is read again at each replay.
+/// copied into the graph, and more is refused; any other memory is read again at each replay.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn offhand_capture(
     stream: offhand_stream,
