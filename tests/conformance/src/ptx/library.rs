@@ -82,4 +82,28 @@ cases! {
     fn functions_of_doubles_are_within_cudas_bounds(device) {
         check(device, "f64")?;
     }
+
+    fn pow_of_doubles_holds_its_bound_up_to_overflow_and_is_exact_where_it_can_be(device) {
+        if device.id().backend != offhand::BackendKind::Host {
+            return Err(Skip("a GPU's driver has no math library").into());
+        }
+        let mut rng = fastrand::Rng::with_seed(1);
+        // The logarithm's error matters most where the base is near 1 and the result is far from it.
+        let far = Vec::from_iter((0..4096).map(|_| {
+            let x = 0.5 + rng.f64();
+            [x, (rng.f64() - 0.5) * 1500.0 / x.ln()]
+        }));
+        let whole = (2..=100).flat_map(|x| (0..53).map(move |y| [x, y].map(f64::from)));
+        let whole = Vec::from_iter(whole.filter(|[x, y]| x.powf(*y) < 2f64.powi(53)));
+        for (inputs, steps) in [(far, 2), (whole, 0)] {
+            let mut table = Table::default();
+            let text = call(&mut table, "pow", &[64; 3]);
+            table.near(text, "f64", steps, |[x, y, _], _| {
+                f64::from_bits(x).powf(f64::from_bits(y)).to_bits()
+            });
+            let whole_blocks = inputs.iter().cycle().take(inputs.len().next_multiple_of(64));
+            let rows = whole_blocks.map(|&[x, y]| [x, y, 0.0].map(f64::to_bits));
+            table.check(device, &Vec::from_iter(rows))?;
+        }
+    }
 }

@@ -1,14 +1,16 @@
-//! The functions of doubles whose versions in libmvec miss CUDA's bounds. Each series is Taylor's.
+//! The functions of doubles whose versions in libmvec miss CUDA's bounds, or are slower. Each series
+//! is Taylor's.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2, LN_10, LOG2_E, LOG10_E, PI, SQRT_2};
 
 use super::pair::{Pair, Precise};
-use super::single::{Whole, exponential, logarithm, polynomial, power_of_two};
+use super::single::{Whole, exponential, logarithm, polynomial, power_of_two, split_near_one};
 use super::{scalar, vector};
-use crate::ir::{Binary, Sign, Unary};
+use crate::ir::{Binary, Convert, Sign, Type, Unary};
 use crate::lower::code::{Like, Real};
 
 const PRECISE_PI: Precise = [PI, 1.2246467991473532e-16];
+const PRECISE_THIRD: Precise = [1.0 / 3.0, 1.850371707708594e-17];
 const PRECISE_LN_2: Precise = [LN_2, 2.3190468138462996e-17];
 pub const PRECISE_LN_10: Precise = [LN_10, -2.1707562233822494e-16];
 pub const PRECISE_LOG2_E: Precise = [LOG2_E, 2.0355273740931033e-17];
@@ -100,6 +102,29 @@ pub fn log1p(x: Real) -> Real {
         high + (low + lost / sum)
     });
     result.unless(x.equals(0.0), x)
+}
+
+/// x^y, as e^(y ln x). That power can be 700, so the logarithm needs ten more bits than a double has.
+pub fn pow<'a>(x: Real<'a>, y: Real<'a>) -> Real<'a> {
+    let (f, n) = split_near_one(x);
+    let n = n.to(Type::B32).convert(Convert::IntegerToFloat(Sign::Signed), Type::B64).real();
+    let (sum, inverse) = (Pair::ordered_sum(2.0.like(f), f), 1.0 / (f + 2.0));
+    let s = f * inverse;
+    let low = (-s).fma(sum.1, (-s).fma(sum.0, f)) * inverse;
+    // atanh(s) is s + s^3 (1/3 + s^2 / 5 + ...), and its slope is 1 / (1 - s^2).
+    let Pair(z, lost) = Pair::product(s, s);
+    let Pair(cube, error) = Pair::product(z, s);
+    let later = z * series(z, 2..14, |n| 1.0 / f64::from(2 * n + 1));
+    let Pair(factor, rest) = Pair::ordered_sum(PRECISE_THIRD[0].like(x), later);
+    let tail = Pair(cube, lost.fma(s, error)) * Pair(factor, rest + PRECISE_THIRD[1]);
+    let Pair(head, left) = Pair::ordered_sum(s, tail.0);
+    let half = Pair(head, z.fma(z, z).fma(low, low) + (left + tail.1));
+    let Pair(log, log_low) = Pair::times(n, PRECISE_LN_2) + half.scaled(2.0);
+
+    let Pair(power, power_low) = Pair::product(y, log);
+    let (Pair(r, rest), whole) = reduced_expm1(Pair(power, y.fma(log_low, power_low)));
+    let is_usual = x.greater(x.least_normal()) & x.less(f64::INFINITY) & power.abs().less(700.0);
+    ((r + rest + 1.0) * power_of_two(whole.low_bits())).rarely(!is_usual, || vector("pow", &[x, y]))
 }
 
 /// The sine and the cosine of r + n pi / 2, for r within about pi / 4 of zero.

@@ -19,7 +19,7 @@ use super::memory::Addressed;
 use crate::ir::{Binary, Convert, Library, Op, Order, Sign, Type, Unary};
 
 /// The functions that are taken from libmvec. Its `exp10f` misses the bound with AVX-512.
-const VECTOR: &str = "acos acosh asin asinh atan atanh erf erfc hypot pow sinh \
+const VECTOR: &str = "acos acosh asin asinh atan atanh erf erfc hypot sinh \
     acosf acoshf asinhf atanf atan2f atanhf coshf hypotf log10f powf sinhf tanf";
 /// Those that it lacks, which C's library computes a lane at a time.
 const SCALAR: &str = "lgamma tgamma j0 j1 y0 y1";
@@ -188,6 +188,7 @@ fn of_doubles<'a>(name: &str, arguments: &[Real<'a>]) -> Option<Real<'a>> {
         ("log2", &[x]) => double::log_times(x, double::PRECISE_LOG2_E),
         ("log10", &[x]) => double::log_times(x, double::PRECISE_LOG10_E),
         ("log1p", &[x]) => double::log1p(x),
+        ("pow", &[x, y]) => double::pow(x, y),
         ("sin", &[x]) => double::circular("sin", x),
         ("cos", &[x]) => double::circular("cos", x),
         ("tan", &[x]) => double::circular("tan", x),

@@ -82,15 +82,23 @@ pub fn exp(x: Real) -> Real {
     })
 }
 
-/// A logarithm. `combine` gets f and n, where x is 2^n (1 + f) and f is within 1/3 of zero.
+fn fraction_bits(x: Real) -> u64 {
+    if x.is_single() { 23 } else { 52 }
+}
+
+/// f and n, where a positive normal x is 2^n (1 + f) and f is within 1/3 of zero.
+pub fn split_near_one(x: Real) -> (Real, Bits) {
+    let n = (x.0 - (2.0 / 3.0).like(x).0).shift_right(Sign::Signed, fraction_bits(x));
+    ((x.0 - (n << fraction_bits(x))).real() - 1.0, n)
+}
+
+/// A logarithm. `combine` gets the parts of [`split_near_one`].
 pub fn logarithm<'a>(
     x: Real<'a>,
     combine: impl FnOnce(Real<'a>, Real<'a>) -> Real<'a>,
 ) -> Real<'a> {
-    let (fraction_bits, is_tiny) = (if x.is_single() { 23 } else { 52 }, x.less(x.least_normal()));
-    let normal = x.unless(is_tiny, x * (1u64 << fraction_bits) as f64).0;
-    let n = (normal - (2.0 / 3.0).like(x).0).shift_right(Sign::Signed, fraction_bits);
-    let f = (normal - (n << fraction_bits)).real() - 1.0;
+    let (fraction_bits, is_tiny) = (fraction_bits(x), x.less(x.least_normal()));
+    let (f, n) = split_near_one(x.unless(is_tiny, x * (1u64 << fraction_bits) as f64));
     let n = n.unless(is_tiny, n - fraction_bits).to(Type::B32);
     let result = combine(f, n.convert(Convert::IntegerToFloat(Sign::Signed), x.0.kind()).real());
     let otherwise = x.unless(x.less(0.0), f64::NAN).unless(x.equals(0.0), f64::NEG_INFINITY);
