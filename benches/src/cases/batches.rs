@@ -12,7 +12,7 @@ use crate::race::{Outcome, Race};
 use crate::suite::{Bench, Suite};
 
 pub fn register(suite: &mut Suite) {
-    for bytes in [4096, suite.draw(16, 16 << 10)] {
+    for bytes in [100, 1573, 4096, suite.draw(16, 16 << 10)] {
         suite.case(format!("batch/copy_many of 4096 x {bytes} B"), 0.9, move |b| pages(b, bytes));
     }
     suite.case("batch/a launch in a replay of 100", None, replay);
@@ -31,9 +31,8 @@ fn pages(bench: &Bench, page: usize) -> Result<Outcome> {
 
     let ours = || {
         let mut to = to.borrow_mut();
-        let sources = order.iter().map(|page| source.slice(page.clone()));
         let places = to.slices_mut((0..4096).map(|index| index * page..(index + 1) * page))?;
-        stream.copy_many(sources.collect::<Result<Vec<_>, _>>()?.into_iter().zip(places))?;
+        stream.copy_many(source.slices(&order)?.into_iter().zip(places))?;
         Ok(stream.synchronize()?)
     };
     let memcpy = || {

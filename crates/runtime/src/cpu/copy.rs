@@ -15,6 +15,8 @@ const PARALLEL_BYTES: usize = 1 << 20;
 const CHUNK_BYTES: usize = 128 << 10;
 /// From this size the destination would not stay in the cache, so stores bypass it.
 const STREAMING_BYTES: usize = 4 << 20;
+/// The same for many pieces, where bypassing gains less: each one's end lines are cached anyway.
+const STREAMING_PIECES_BYTES: usize = 12 << 20;
 const CACHE_LINE_BYTES: usize = 64;
 /// A fill repeats its pattern up to this size, and then copies that.
 const FILL_UNIT_BYTES: usize = 4096;
@@ -39,10 +41,6 @@ fn for_each(count: usize, traffic_bytes: usize, work: impl Fn(usize) + Sync) {
             .take_while(|&index| index < count)
             .for_each(&work);
     });
-}
-
-fn store_for(bytes: usize) -> Store {
-    if bytes >= STREAMING_BYTES { Store::Streaming } else { Store::Cached }
 }
 
 /// Copies a shape.
@@ -86,7 +84,7 @@ unsafe fn copy_large_or_strided(source: usize, destination: usize, shape: &CopyS
         return unsafe { copy_here(source, destination, shape, Store::Cached) };
     }
     let (count, piece) = shape.pieces(CHUNK_BYTES / (row_traffic_bytes / shape.row_bytes));
-    let store = store_for(shape.bytes());
+    let store = if shape.bytes() >= STREAMING_BYTES { Store::Streaming } else { Store::Cached };
     for_each(count, traffic_bytes, |index| {
         let piece = piece(index);
         let (from, to) = (source + piece.source_offset, destination + piece.destination_offset);
@@ -118,7 +116,7 @@ unsafe fn copy_here(source: usize, destination: usize, shape: &CopyShape, store:
 pub(crate) unsafe fn copy_each(moves: &[Move]) {
     let bytes: usize = moves.iter().map(|one| one.bytes).sum();
     let chunks = (bytes / CHUNK_BYTES).clamp(1, moves.len());
-    let store = store_for(bytes);
+    let store = if bytes >= STREAMING_PIECES_BYTES { Store::Streaming } else { Store::Cached };
     for_each(chunks, bytes, |index| {
         for one in &moves[index * moves.len() / chunks..(index + 1) * moves.len() / chunks] {
             // SAFETY: the caller's promise.

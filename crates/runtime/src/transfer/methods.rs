@@ -156,7 +156,7 @@ impl Stream {
     /// themselves. Small contiguous pieces cost a constant number of driver calls together.
     ///
     /// If any pair is refused, nothing is copied. Other work is ordered against the whole span that
-    /// the pieces cover in each buffer. Use `slices_mut` to get many destinations in one buffer.
+    /// the pieces cover in each buffer. `slices` and `slices_mut` give many pieces of one buffer.
     ///
     /// ```
     /// # let stream = offhand_host::devices()[0].stream()?;

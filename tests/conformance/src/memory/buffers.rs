@@ -51,6 +51,14 @@ cases! {
         refused(numbers.split_at_mut(6), ErrorKind::OutOfBounds);
     }
 
+    fn shared_slices_may_overlap(device) {
+        let stream = device.stream()?;
+        let numbers = stream.upload(&[1, 2, 3, 4])?;
+        refused(numbers.slices([0..2, 3..5]), ErrorKind::OutOfBounds);
+        let [back, front] = numbers.slices([1..4, 0..2])?;
+        assert_eq!((stream.download(front)?, stream.download(back)?), (vec![1, 2], vec![2, 3, 4]));
+    }
+
     fn mutable_slices_must_be_disjoint(device) {
         let stream = device.stream()?;
         let mut numbers = stream.zeros::<u8, 1>(8)?;

@@ -63,7 +63,7 @@ cases! {
             let (from, to): (Vec<_>, Vec<_>) = order.into_iter().enumerate().map(pick).unzip();
             let all = source.as_ref().map_or(View::from(&input), Buffer::view);
             let mut target = destination.as_mut().map_or(ViewMut::from(&mut output), Buffer::view_mut);
-            stream.copy_many(from.iter().map(|range| all.slice(range.clone()).unwrap()).zip(target.slices_mut(&to)?))?;
+            stream.copy_many(all.slices(&from)?.into_iter().zip(target.slices_mut(&to)?))?;
 
             let mut expected = vec![0; input.len()];
             from.into_iter().zip(to).for_each(|(from, to)| expected[to].copy_from_slice(&input[from]));

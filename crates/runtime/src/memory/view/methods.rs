@@ -47,6 +47,16 @@ macro_rules! reading {
             Ok(view.with(view.layout.slice(&ranges)?))
         }
 
+        /// Several boxes at once, which may overlap.
+        pub fn slices<L: RangeList<N>>(&self, list: L) -> Result<L::Output<View<$life, T, N>>> {
+            let (view, list) = (self.view(), list.items(SEALED));
+            let mut parts = Vec::with_capacity(list.size_hint().0);
+            for ranges in list {
+                parts.push(view.slice(ranges)?);
+            }
+            Ok(L::collect(parts, SEALED))
+        }
+
         /// The parts before and from `at` along an axis.
         pub fn split_axis(
             &self,
