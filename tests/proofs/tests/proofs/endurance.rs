@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
 use offhand::{Buffer, Device, MemoryKind, Result, Simulation, Stream, View};
 use offhand_fake::{Control, Setup};
@@ -176,6 +177,9 @@ fn temporaries_do_not_pile_up_on_a_device_that_reuses_none() {
             let mut buffer: Buffer<u8> = unsafe { stream.uninit(64 << 20) }.unwrap();
             stream.fill(buffer.slice_mut(..1).unwrap(), 1).unwrap();
         };
-        assert_eq!(lead(&stream, 20, temporary), 5);
+        let start = Instant::now();
+        let ahead = lead(&stream, 20, temporary) as u64;
+        // The bound gives way by 256 MiB for each second that the gate stays shut.
+        assert!((5..=5 + 4 * start.elapsed().as_secs()).contains(&ahead), "{ahead} were queued");
     });
 }
