@@ -136,7 +136,13 @@ impl Emitter<'_> {
     }
 
     pub(super) fn go_on(&mut self, targets: &[BlockId]) {
-        self.w.jump(&label(self.lanes.next(self.block, targets)));
+        let next = self.lanes.next(self.block, targets);
+        // Lone threads' counts vary, so an unrolled loop's test for a remainder would be mispredicted.
+        if self.width == 1 && next <= self.block {
+            self.w.repeat_rolled(&label(next));
+        } else {
+            self.w.jump(&label(next));
+        }
     }
 
     /// Puts lanes at the end of an edge.

@@ -55,6 +55,7 @@ const TRAILER: &str = r#"attributes #0 = { nounwind null_pointer_is_valid "min-l
 !5 = !{}
 !6 = !{!"branch_weights", i32 2000, i32 1}
 !7 = !{!"function_entry_count", i64 1000}
+!8 = distinct !{!8, !{!"llvm.loop.unroll.runtime.disable"}}
 "#;
 
 #[derive(Default)]
@@ -319,6 +320,11 @@ impl Writer {
 
     pub fn jump(&mut self, label: &str) {
         self.line(format_args!("br label %{label}"));
+    }
+
+    /// Jumps back to the start of a loop, which is unrolled only if its count is constant.
+    pub fn repeat_rolled(&mut self, label: &str) {
+        self.line(format_args!("br label %{label}, !llvm.loop !8"));
     }
 
     pub fn fall_into(&mut self, label: &str) {

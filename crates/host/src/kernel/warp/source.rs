@@ -24,11 +24,12 @@ const LANGUAGE_FLAGS: &str = "-O2 -fno-exceptions -fno-rtti -fsigned-char -fwrap
     -fno-strict-return -ffp-contract=fast -fno-vectorize -fno-slp-vectorize";
 
 /// Each goes after `-mllvm`.
-const LLVM_FLAGS: [&str; 10] = [
+const LLVM_FLAGS: [&str; 11] = [
     // Inlined code keeps its values in registers, and knows each pointer's address space.
     "-inline-threshold=50000",
     // Loops keep their written form, unless they are unrolled whole.
     "-disable-lsr",
+    "-disable-lftr",
     "-unroll-runtime=false",
     "-unroll-max-count=1",
     // Lanes do both short arms of a branch sooner than they part and meet.
