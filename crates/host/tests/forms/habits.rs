@@ -111,6 +111,7 @@ pub const CASES: &[Case] = &[
     }),
     case!(overloaded_increment, 16, [256, 1], 0, |i| if i == 0 { LEN } else { 0 }),
     case!(seed_from_index, 16, [256, 1], 0, |i| ((i * 747796405 + 1) % (1 << 32)) >> 8),
+    case!(semaphore_by_vote, 128, [32, 1], 0, |i| sum(i / 32..128, |row| input(row * 32 + i % 32))),
     case!(shared_alignas_helper, 16, [256, 1], 0, input),
     case!(shared_scalar_with_attribute, 16, [256, 1], 0, |i| input(i / 256 * 256) + i % 256),
     case!(shared_changed_across_barrier, 16, [256, 1], 0, |i| input(i ^ 255) + i % 256 + 1000),
@@ -150,7 +151,7 @@ impl Case {
     /// Why the plain form is not tried.
     pub fn plain_excuse(&self) -> Option<&'static str> {
         match self.name {
-            "grid_barrier_four_blocks" | "sync_free_solve" => {
+            "grid_barrier_four_blocks" | "semaphore_by_vote" | "sync_free_solve" => {
                 Some("it takes seconds to be refused")
             }
             _ => None,

@@ -36,7 +36,8 @@ pub fn insert(function: &mut Function, flow: &Flow) -> Result<()> {
 pub fn polls(function: &Function, each: Loop, effort: &mut Effort) -> Result<bool> {
     let blocks = || each.blocks().map(|block| &function[block]);
     let mut foreign = std::collections::HashSet::new();
-    // Once such a value is stored, any load may bring it back. A fence makes plain loads repeat.
+    // Once such a value is in memory, as a barrier's votes are, any load may bring it back. A fence
+    // makes plain loads repeat.
     let mut is_in_memory = false;
     loop {
         let before = (foreign.len(), is_in_memory);
@@ -50,7 +51,7 @@ pub fn polls(function: &Function, each: Loop, effort: &mut Effort) -> Result<boo
                     _ => false,
                 };
                 is_in_memory |= matches!(inst.op, Op::Fence | Op::Pause)
-                    || has_foreign && matches!(inst.op, Op::Store(..));
+                    || has_foreign && matches!(inst.op, Op::Store(..) | Op::Atomic(..));
                 if has_foreign || gives_foreign {
                     foreign.extend(inst.results.iter().copied());
                 }

@@ -83,8 +83,10 @@ fn stacks_and_shared_memory_do_not_multiply_with_streams_and_modules() {
 
 #[test]
 fn a_block_that_waits_for_a_later_one_is_refused_by_naming_clang() {
-    let source =
-        "__global__ void k(int* x) { atomicAdd(x, 1); while (atomicAdd(x, 0) < gridDim.x); }";
-    let error = run(open(&compile(source)), 5000, 1).unwrap_err();
-    assert!(error.message().contains("needs clang"), "{error}");
+    for waits in ["atomicAdd(x, 0) < gridDim.x", "__syncthreads_or(*(volatile int*)x < gridDim.x)"]
+    {
+        let source = format!("__global__ void k(int* x) {{ atomicAdd(x, 1); while ({waits}); }}");
+        let error = run(open(&compile(&source)), 5000, 1).unwrap_err();
+        assert!(error.message().contains("needs clang"), "{error}");
+    }
 }

@@ -98,9 +98,14 @@ impl Threads {
             }
             if self.warps.iter().all(|warp| warp.live == 0) {
                 return Ok(());
-            } else if !self.warps.iter().any(Warp::is_restless) {
+            }
+            let is_restless = self.warps.iter().any(Warp::is_restless);
+            if !is_restless {
                 self.complete_barrier(block)?;
-            } else if grid != [1; 3]
+            }
+            // A short loop that spins through `volatile` may end every round at a barrier.
+            if (is_restless || pace == Pace::InStepOrSpinning)
+                && grid != [1; 3]
                 && self.polling_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
             {
                 refuse!(

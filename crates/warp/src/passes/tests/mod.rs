@@ -153,6 +153,21 @@ fn only_a_loop_that_branches_on_what_others_write_polls() {
 }
 
 #[test]
+fn a_loop_polls_if_what_others_write_reaches_its_branch_through_memory() {
+    for passes_on in [
+        "st.global.u32 [%d0+4], %r3; ld.global.u32 %r2, [%d0+4];",
+        "red.global.or.b32 [%d0+4], %r3; ld.global.u32 %r2, [%d0+4];",
+        "setp.eq.u32 %p0, %r3, 0; bar.red.popc.u32 %r2, 0, %p0;",
+    ] {
+        let body = format!(
+            "L: ld.volatile.global.u32 %r3, [%d0]; {passes_on} setp.lt.u32 %p0, %r2, %r0; @%p0 bra L;"
+        );
+        let polls = count(&compiled([64, 1, 1], &body).0.function, |op| op == Op::Poll);
+        assert_eq!(polls, 1, "{passes_on}");
+    }
+}
+
+#[test]
 fn local_words_are_interleaved_unless_a_pointer_escapes() {
     let store = ".local .align 4 .b8 a[64]; mov.u64 %d1, a; st.local.u32 [%d1+8], %r1;";
     for (escape, apart) in [("", 4), ("cvta.local.u64 %d2, %d1; st.global.u64 [%d0], %d2;", 64)] {
