@@ -53,6 +53,14 @@ impl Program {
     }
 
     pub fn variable(&mut self, name: &str) -> Result<VariableSite> {
+        // Only a whole variable has a symbol, and clang 14 crashes if it is asked for a part's.
+        let outside_arguments = name.split('<').take(1).chain(name.rsplit('>').take(1));
+        if outside_arguments.flat_map(str::chars).any(|c| "[].*&+-,".contains(c)) {
+            refuse!(
+                InvalidArgument,
+                "{name:?} is an expression, not a name; ask for the whole variable, and slice it"
+            );
+        }
         // A compiler may have left such a variable out, and then cannot name it.
         if self.source.declarations.access(name) == Access::Const {
             return Err(is_const(name));

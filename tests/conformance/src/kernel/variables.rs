@@ -150,6 +150,10 @@ cases! {
         refused(module.variable::<i32>("table"), ErrorKind::Unsupported);
         refused(module.variable::<i32>("absent"), ErrorKind::NotFound);
         refused(module.variable::<u8>("add"), ErrorKind::InvalidArgument);
+        for part in ["weights[1]", "*weights", "weights + 1"] {
+            let text = refused(module.variable::<f32>(part), ErrorKind::InvalidArgument);
+            assert!(text.contains("the whole variable"), "{text}");
+        }
 
         let mut held = module.variable::<f32>("weights")?;
         refused(module.variable::<f32>("weights"), ErrorKind::Overlap);
