@@ -41,6 +41,31 @@ fn kernels_reach_only_peers_and_copies_reach_all() {
 }
 
 #[test]
+fn a_refusal_tells_apart_devices_with_one_id() {
+    let (plain, checked) = (offhand_host::devices().remove(0), crate::checked(1));
+    let simulated = Simulation::new(1).build().unwrap().remove(0);
+    for (home, here, name) in [
+        (&checked, &plain, "host:0 with checking on"),
+        (&plain, &checked, "host:0 with checking off"),
+        (&simulated, &plain, "another host:0"),
+    ] {
+        let (theirs, ours) = (home.stream().unwrap(), here.stream().unwrap());
+        let (mut x, one) = (theirs.upload(&[1]).unwrap(), Launch::new(1, 1));
+        let graph = theirs.capture(|_| Ok(())).unwrap();
+        let (start, end) = (theirs.record_timed().unwrap(), ours.record_timed().unwrap());
+        for outcome in [
+            unsafe { ours.launch(&increment(home), one, (&mut x,)) },
+            unsafe { ours.launch(&increment(here), one, (&mut x,)) },
+            unsafe { ours.replay(&graph) },
+            end.elapsed_since(&start).map(drop),
+            here.enable_access(home),
+        ] {
+            crate::assert_says(outcome.err().map(|error| error.to_string()), name);
+        }
+    }
+}
+
+#[test]
 fn an_injected_kernel_failure_fails_one_stream_once() {
     let fault = Fault::KernelFails { after_launches: 1 };
     let device = Simulation::new(1).fault(0, fault).build().unwrap().remove(0);

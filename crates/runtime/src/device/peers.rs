@@ -49,7 +49,7 @@ impl DeviceState {
     fn require_peer(&self, other: &Self) -> Result<&Peer> {
         match self.peer(other) {
             Some(peer) if self.can_access(other)? => Ok(peer),
-            _ => refuse!(Inaccessible, "{} cannot access the memory of {}", self.id, other.id),
+            _ => refuse!(Inaccessible, "{} cannot access the memory of {}", self.id, other.name_beside(self)),
         }
     }
 
@@ -85,7 +85,7 @@ impl DeviceState {
             _ => refuse!(
                 Inaccessible,
                 "the buffer is on {}, which {} cannot access; copy it over",
-                owner.id,
+                owner.name_beside(self),
                 self.id
             ),
         }

@@ -67,6 +67,19 @@ impl DeviceState {
         self.driver.compiler()
     }
 
+    /// Its id, and what tells it from `other` if that has the same id.
+    #[cold]
+    pub fn name_beside(&self, other: &Self) -> String {
+        let id = self.id;
+        match (self.is_checking, other.is_checking) {
+            _ if id != other.id => id.to_string(),
+            (true, false) => format!("{id} with checking on"),
+            (false, true) => format!("{id} with checking off"),
+            _ if self.is_secondary() || other.is_secondary() => format!("{id} in another context"),
+            _ => format!("another {id} (each simulation has its own)"),
+        }
+    }
+
     /// Whether the CPU addresses all of this device's memory.
     #[inline]
     pub fn is_host(&self) -> bool {

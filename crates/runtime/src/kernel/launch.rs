@@ -34,7 +34,8 @@ impl Stream {
             crate::trace::note_kernel(kernel.name());
             let (home, here) = (kernel.0.unit.storage.device, self.device_state());
             if home != here {
-                refuse!(InvalidArgument, "{} was compiled for {}", kernel.name(), home.id);
+                let home = home.name_beside(here);
+                refuse!(InvalidArgument, "{} was compiled for {home}", kernel.name());
             }
             let mut packer = Packer::new(kernel);
             arguments.pack(&mut packer, SEALED)?;

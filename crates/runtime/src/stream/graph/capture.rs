@@ -118,7 +118,8 @@ impl Capture {
     fn admit(&self, device: &DeviceState) -> Result<()> {
         let own = self.recording.arena.device;
         if device != own {
-            refuse!(NotCapturable, "a capture on {} cannot take in work on {}", own.id, device.id);
+            let other = device.name_beside(own);
+            refuse!(NotCapturable, "a capture on {} cannot take in work on {other}", own.id);
         }
         self.broken.clone().map_or(Ok(()), Err)
     }

@@ -121,7 +121,8 @@ impl Submitter<'_> {
     /// As for [`Stream::replay`](crate::Stream::replay).
     pub(super) unsafe fn queue_replay(self, Graph(graph): &Graph) -> Result<()> {
         if graph.own.device != self.device_state() {
-            refuse!(InvalidArgument, "the graph was captured on {}", graph.own.device.id);
+            let home = graph.own.device.name_beside(self.device_state());
+            refuse!(InvalidArgument, "the graph was captured on {home}");
         }
         graph.awaited.iter().try_for_each(Point::check)?;
         let awaited = graph.awaited.iter().filter(|point| point.timeline.id != self.timeline().id);
