@@ -75,7 +75,7 @@ pub enum Type {
     Opaque,
     /// A number.
     Scalar(Scalar),
-    /// An `enum` or a plain `char`: an integer of this size, with either sign.
+    /// An `enum` or a character, such as `char` or `wchar_t`: an integer of this size, with either sign.
     Integer(Scalar),
     /// A built-in vector such as `float4` or `__half2`, with its number of elements.
     Vector(Scalar, usize),

@@ -8,6 +8,10 @@ template <class T> struct Kind<T*> { static constexpr Code value = pointer; };
 #define __OFFHAND_KIND(T, kind) template <> struct Kind<T> { static constexpr Code value = kind; };
 #define __OFFHAND_INTEGER(T) __OFFHAND_KIND(signed T, signed_integer) __OFFHAND_KIND(unsigned T, unsigned_integer)
 __OFFHAND_KIND(bool, boolean) __OFFHAND_KIND(char, character)
+__OFFHAND_KIND(wchar_t, character) __OFFHAND_KIND(char16_t, character) __OFFHAND_KIND(char32_t, character)
+#ifdef __cpp_char8_t
+__OFFHAND_KIND(char8_t, character)
+#endif
 __OFFHAND_KIND(float, floating) __OFFHAND_KIND(double, floating)
 __OFFHAND_INTEGER(char) __OFFHAND_INTEGER(short) __OFFHAND_INTEGER(int)
 __OFFHAND_INTEGER(long) __OFFHAND_INTEGER(long long)

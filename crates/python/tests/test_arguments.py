@@ -51,6 +51,14 @@ def test_numbers_take_the_parameters_type(module):
     assert (integers.tolist(), floats.tolist()) == ([5, 6, 0, 0], [0.5, 0.1, 2])
 
 
+def test_every_character_type_takes_an_integer(device):
+    source = """__global__ void k(wchar_t a, char8_t b, char16_t c, char32_t d, wchar_t* out) {
+        out[0] = a; out[1] = b; out[2] = c; out[3] = d; }"""
+    given, out = [0x20AC, 200, 0xFFFF, 0x1F600], np.zeros(4, np.int32)
+    device.compile(source, std="c++20").kernel("k")[1, 1](*given, out)
+    assert out.tolist() == given
+
+
 @pytest.mark.parametrize(
     ("index", "value", "fault"),
     [
