@@ -70,7 +70,7 @@ impl From<Failure> for PyErr {
         Python::attach(|py| {
             let raised = Error::new_err(error.to_string());
             raised.set_cause(py, cause.map(|cause| *cause));
-            let reports: Vec<_> = error.reports().iter().cloned().map(Report).collect();
+            let reports: Vec<_> = error.reports().iter().map(Report::from).collect();
             let described = (raised.value(py).setattr("kind", format!("{:?}", error.kind())))
                 .and_then(|()| raised.value(py).setattr("reports", reports));
             described.err().unwrap_or(raised)

@@ -1,6 +1,7 @@
 """Devices, source, images and checking."""
 
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -124,6 +125,19 @@ def test_a_report_is_raised_by_its_launch_and_the_next_works():
         assert report.lines == [("kernel.cu", 1)] and str(report) in str(caught.value)
     store(around[:4], 3)
     assert around.tolist() == [0, 0, 0, 1, 0, 0, 0, 0]
+
+
+def test_an_error_is_pickled_with_its_reports():
+    store = offhand.device("host", check=True).compile(STORE).kernel("store")
+    with pytest.raises(offhand.Error) as caught:
+        store[1, 1](np.zeros(4, np.int32), 4)
+
+    def seen(error):
+        [it] = error.reports
+        return repr(error), error.kind, it.kind, it.kernel, it.message, it.lines, str(it)
+
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        assert seen(pickle.loads(pickle.dumps(caught.value, protocol))) == seen(caught.value)
 
 
 def test_a_race_is_reported():
