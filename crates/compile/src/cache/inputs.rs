@@ -62,8 +62,12 @@ impl Survey {
             changed: Vec::new(),
         };
         for option in request.options {
-            if let Some(folder) = option.strip_prefix("-I") {
+            // The long spellings are NVRTC's.
+            let value = |names: [&str; 2]| names.iter().find_map(|name| option.strip_prefix(name));
+            if let Some(folder) = value(["-I", "--include-path="]) {
                 survey.include_path.insert(folder.into());
+            } else if let Some(file) = value(["-include=", "--pre-include="]) {
+                survey.directives.read(&format!("#include \"{file}\""));
             } else if let Some((name, value)) = option.strip_prefix("-D").map(word) {
                 survey.directives.read(&format!("#define {name}{}", value.replacen('=', " ", 1)));
             }

@@ -124,6 +124,20 @@ fn edit_to_a_nested_header_is_noticed_however_the_directive_is_spelled() {
 }
 
 #[test]
+fn edit_to_a_header_that_an_option_of_nvrtc_brings_is_noticed() {
+    for (option, source) in [
+        ("--include-path=ROOT/third", "#include <a.h>"),
+        ("--pre-include=ROOT/third/a.h", ""),
+        ("-include=ROOT/third/a.h", ""),
+    ] {
+        let mut project = Project::new();
+        project.options.push(option.replace("ROOT", project.root.path().to_str().unwrap()));
+        project.write("third/a.h", "1");
+        project.notices(source, || project.write("third/a.h", "2"));
+    }
+}
+
+#[test]
 fn header_that_starts_or_stops_shadowing_another_is_noticed() {
     let project = Project::new();
     project.write("second/lib/a.h", "#include \"b.h\"");
