@@ -241,6 +241,15 @@ cases! {
         assert!(log.lines().count() <= 3, "{log}");
     }
 
+    fn a_kernel_with_clusters_gets_an_error_that_names_them(device) {
+        let source = "__global__ void __cluster_dims__(2, 1, 1) k(float* x) {}";
+        assert_refused(device, source, "clusters_are_not_supported")?;
+        if device.id().backend == offhand::BackendKind::Host {
+            let log = device.compile(source)?.kernel("k").err().map(|it| it.to_string()).unwrap_or_default();
+            assert!(log.lines().next().is_some_and(|it| it.contains("clusters_are_not_supported")), "{log}");
+        }
+    }
+
     fn a_define_sets_the_architecture_where_no_gpu_does(device) {
         let source = Source::new("__global__ void k(int* x) {
             #ifdef __CUDACC_RTC__

@@ -28,4 +28,4 @@
 #define rocprim without_its_headers_this_library_is_not_supported_rocprim
 #define this_cluster thread_block_clusters_are_not_supported_this_cluster
 #undef __cluster_dims__
-#define __cluster_dims__(...) thread_block_clusters_are_not_supported
+#define __cluster_dims__(...) __attribute__((aligned(thread_block_clusters_are_not_supported)))
