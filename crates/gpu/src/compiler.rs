@@ -153,11 +153,16 @@ impl Compiler for RuntimeCompiler {
                 check(calls.lowered_name(program, name, &mut lowered))?;
                 Ok(CStr::from_ptr(lowered).to_string_lossy().into_owned())
             };
+            let image = unit.read(CompilerCalls::image_size, CompilerCalls::image)?;
+            // An option such as `-dlto` asks for something else. Empty PTX still has its NUL.
+            if matches!(image[..], [] | [0]) {
+                refuse!(Unsupported, "with these options the compiler makes no code that can load");
+            }
             let listing = unit.read(CompilerCalls::listing_size, CompilerCalls::listing)?;
             Ok(Compiled {
                 grid_waiters: image::grid_waiters(&listing)?,
                 lowered_names: names.pointers.iter().map(lower).collect::<Result<_>>()?,
-                image: unit.read(CompilerCalls::image_size, CompilerCalls::image)?,
+                image,
                 make_rule: (rule_path.and_then(|path| std::fs::read_to_string(path).ok()))
                     .filter(|rule| !rule.is_empty()),
             })
