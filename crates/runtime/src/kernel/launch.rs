@@ -106,8 +106,14 @@ impl Kernel {
     pub fn prepare(&self, launch: Launch) -> Result<()> {
         let (kernel, device) = (&self.0, self.0.unit.storage.device);
         device.operation("prepare", || {
-            let prepare = |it: Option<Geometry>| it.map_or(Ok(()), |it| kernel.prepare(it.block));
-            kernel.resolve(&launch).and_then(prepare).map_err(|error| kernel.blame(error))
+            let prepare = |mut geometry: Geometry| {
+                if kernel.is_grouped(&launch) {
+                    kernel.group(&launch, &mut geometry, false)?;
+                }
+                kernel.prepare(geometry.block)
+            };
+            let outcome = kernel.resolve(&launch).and_then(|it| it.map_or(Ok(()), prepare));
+            outcome.map_err(|error| kernel.blame(error))
         })
     }
 }

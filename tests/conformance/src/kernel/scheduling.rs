@@ -51,6 +51,7 @@ cases! {
         }
         let text = refused(launch(most + 1), ErrorKind::InvalidLaunch);
         assert!(text.contains(&format!("has {} blocks; the device runs {most} ", most + 1)), "{text}");
+        refused(kernel.prepare(Launch::new(most + 1, 128).cooperative()), ErrorKind::InvalidLaunch);
         launch(most)?;
         assert_eq!(stream.download(&seen)?, [most]);
     }
