@@ -13,6 +13,7 @@ mod lexer;
 pub mod parameter;
 pub mod signature;
 pub mod source;
+mod spelling;
 pub mod symbol;
 pub mod syntax;
 

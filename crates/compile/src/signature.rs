@@ -9,6 +9,16 @@ use offhand_core::Result;
 /// The C++ that the expressions need.
 pub const HEADER: (&str, &str) = ("offhand/signature.h", include_str!("signature.h"));
 
+/// Refuses a name that is not one expression on one line.
+pub fn check_name(name: &str) -> Result<()> {
+    let allowed = |c: char| c.is_alphanumeric() || " _:<>,*&()[]+-.'/%|^~!=?".contains(c);
+    let has_comment = name.contains("//") || name.contains("/*");
+    if name.is_empty() || has_comment || !name.chars().all(allowed) {
+        refuse!(InvalidArgument, "{name:?} cannot be the name of a kernel or a variable");
+    }
+    Ok(())
+}
+
 /// The name expression of a kernel or a variable. Parameters after a name choose an overload.
 pub fn address(name: &str) -> String {
     match split_parameters(name) {

@@ -2,12 +2,27 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use crate::signature::split_parameters;
+use crate::spelling::canonical;
+
 /// The scopes that compilers put around `static` and unnamed things.
 const HIDDEN_SCOPES: [&str; 3] = ["_INTERNAL_", "_GLOBAL__N_", "(anonymous namespace)"];
 
 /// What a user calls a kernel or a variable: `blas::scale<float>` for `_ZN4blas5scaleIfEEvPT_`.
 pub fn plain(symbol: &str) -> String {
-    let options = DemangleOptions::new().no_params().no_return_type();
+    demangled(symbol, DemangleOptions::new().no_params())
+}
+
+/// The plain name, with a kernel's parameters if `name` has some and the symbol tells them.
+pub fn in_form_of(symbol: &str, name: &str) -> String {
+    match split_parameters(name).1 {
+        "" => plain(symbol),
+        _ => demangled(symbol, DemangleOptions::new()),
+    }
+}
+
+fn demangled(symbol: &str, options: DemangleOptions) -> String {
+    let options = options.no_return_type();
     let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
     let Some(name) = parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()) else {
         return symbol.into();
@@ -16,9 +31,10 @@ pub fn plain(symbol: &str) -> String {
     Vec::from_iter(name.split("::").filter(is_shown)).join("::")
 }
 
-/// Whether `name` is the symbol itself or, spaces aside, its plain name.
+/// Whether `name` is the symbol itself or a spelling of its plain name, which parameters may follow.
 pub fn goes_by(symbol: &str, name: &str) -> bool {
-    symbol == name || plain(symbol).replace(' ', "") == name.replace(' ', "")
+    // An `extern "C"` kernel's symbol has no parameters, and needs none.
+    symbol == split_parameters(name).0 || canonical(&in_form_of(symbol, name)) == canonical(name)
 }
 
 #[test]

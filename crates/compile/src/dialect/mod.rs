@@ -168,6 +168,7 @@ impl Source {
     /// # Ok::<(), offhand_host::Error>(())
     /// ```
     pub fn compile_with(self, compiler: &dyn Compiler, kernels: &[&str]) -> Result<Compiled> {
+        kernels.iter().try_for_each(|name| signature::check_name(name.trim()))?;
         let expressions: Vec<_> = kernels.iter().map(|name| signature::address(name)).collect();
         compile(compiler, &Prepared::new(self)?, &expressions)
     }

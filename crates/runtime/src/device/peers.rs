@@ -49,7 +49,12 @@ impl DeviceState {
     fn require_peer(&self, other: &Self) -> Result<&Peer> {
         match self.peer(other) {
             Some(peer) if self.can_access(other)? => Ok(peer),
-            _ => refuse!(Inaccessible, "{} cannot access the memory of {}", self.id, other.name_beside(self)),
+            _ => refuse!(
+                Inaccessible,
+                "{} cannot access the memory of {}",
+                self.id,
+                other.name_beside(self)
+            ),
         }
     }
 

@@ -170,12 +170,7 @@ impl Program {
 
     /// At the first request for a file with variables, adds what later requests may ask for.
     fn build_with_company(&self, wanted: &BTreeSet<Name>) -> Result<(Vec<u8>, Vec<Described>)> {
-        let allowed = |c: char| c.is_alphanumeric() || " _:<>,*&()[]+-.'".contains(c);
-        for name in wanted.iter().map(Name::text) {
-            if name.is_empty() || !name.chars().all(allowed) {
-                refuse!(InvalidArgument, "{name:?} cannot be the name of a kernel or a variable");
-            }
-        }
+        wanted.iter().map(Name::text).try_for_each(signature::check_name)?;
         let all = wanted | &self.source.declarations.names;
         let has_variables = self.source.declarations.has_variables
             || all.iter().any(|name| matches!(name, Name::Variable(_)));

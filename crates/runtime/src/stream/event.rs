@@ -108,7 +108,11 @@ impl Event {
                 refuse!(InvalidArgument, "both events must come from record_timed");
             };
             if device != start_device {
-                refuse!(InvalidArgument, "the start event is on {}", start_device.name_beside(device));
+                refuse!(
+                    InvalidArgument,
+                    "the start event is on {}",
+                    start_device.name_beside(device)
+                );
             }
             start.synchronize()?;
             self.synchronize()?;

@@ -66,6 +66,15 @@ cases! {
         refused(device.compile(Source::new("").define("A", "1\n#error")), ErrorKind::InvalidArgument);
     }
 
+    fn a_template_argument_may_be_any_constant_expression(device) {
+        let module = device.compile("template <int N> __global__ void k(int* x) { *x = N; }")?;
+        refused(module.kernel("k<1> // one"), ErrorKind::InvalidArgument);
+        let (stream, kernel) = (device.stream()?, module.kernel("k<(1 != 2 ? 8 / 2 | 7 % 5 ^ !~0 : 0)>")?);
+        let mut x = stream.zeros::<i32, 1>(1)?;
+        unsafe { stream.launch(&kernel, Launch::new(1, 1), (&mut x,))? };
+        assert_eq!(stream.download(&x)?, [6]);
+    }
+
     fn an_overload_is_named_by_its_parameters(device) {
         let module = device.compile("
             __global__ void k(float* x) { *x = 1; }

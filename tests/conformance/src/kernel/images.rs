@@ -38,6 +38,24 @@ cases! {
         assert_eq!(stream.download(&module.variable::<u32>("totals::launches")?)?, [1]);
     }
 
+    fn a_kernel_of_an_image_is_named_as_in_its_source(device) {
+        let module = load(device, ".version 7.0\n.target sm_75\n.address_size 64
+            .entry _Z6reduceILj256EjEvv() { ret; }
+            .entry _Z4blurPKfm(.param .u64 x, .param .u64 n) { ret; }
+            .entry _Z4blurPf(.param .u64 x) { ret; }
+            .entry plain(.param .u32 n) { ret; }")?;
+        for (name, count) in [
+            ("reduce<256, unsigned>", 0),
+            ("blur(const float* x, size_t n)", 2),
+            ("blur(float*)", 1),
+            ("plain(int)", 1),
+        ] {
+            assert_eq!(module.kernel(name)?.parameters().len(), count, "{name}");
+        }
+        assert!(refused(module.kernel("blur"), ErrorKind::NotFound).contains("add its parameters"));
+        assert!(refused(module.kernel("blur(int*)"), ErrorKind::NotFound).contains("blur(float*)"));
+    }
+
     fn a_variable_that_recorded_launches_did_not_declare_is_refused_in_their_capture(device) {
         let (module, stream) = (load(device, PTX)?, device.stream()?);
         let count = module.kernel("count")?;

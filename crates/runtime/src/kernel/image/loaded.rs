@@ -103,7 +103,8 @@ impl Loaded {
         match Vec::from_iter(all.iter().filter(|one| symbol::goes_by(symbol(one), name)))[..] {
             [only] => Ok(only),
             [] => {
-                let names = all.iter().take(NAMES_SHOWN).map(|one| symbol::plain(symbol(one)));
+                let names =
+                    all.iter().take(NAMES_SHOWN).map(|one| symbol::in_form_of(symbol(one), name));
                 let (count, names) = (all.len(), Vec::from_iter(names));
                 refuse!(
                     NotFound,
@@ -112,7 +113,10 @@ impl Loaded {
             }
             ref several => {
                 let symbols = Vec::from_iter(several.iter().map(|one| symbol(one)));
-                refuse!(NotFound, "{name} is overloaded; ask for one of the symbols {symbols:?}")
+                refuse!(
+                    NotFound,
+                    "{name} is overloaded; add its parameters, or ask for one of the symbols {symbols:?}"
+                )
             }
         }
     }
