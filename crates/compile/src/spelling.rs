@@ -40,8 +40,9 @@ impl<'a> Term<'a> {
 
     fn push(&mut self, token: &'a str) {
         match token {
-            "struct" | "class" | "enum" | "restrict" | "__restrict" | "__restrict__" => {}
-            "__grid_constant__" => {}
+            "struct" | "class" | "enum" | "__restrict" | "__restrict__" | "__grid_constant__" => {}
+            // C++ does not reserve the word, but the demangler writes it after a `*`.
+            "restrict" if !self.declarator.is_empty() => {}
             "const" | "volatile" if self.declarator.is_empty() => self.qualifiers.push(token),
             "const" | "volatile" | "*" | "&" => self.declarator.push(token),
             "signed" | "unsigned" | "char" | "short" | "int" | "long" | "double" | "__int128" => {
@@ -105,10 +106,11 @@ pub fn canonical(mut text: &str) -> String {
             }
             "," if let Some((_, list)) = open.last_mut() => *list += &(term.finish() + token),
             ">" | ")" if let Some((outer, list)) = open.pop() => {
+                let may_be_type = is_word(&term.name) || !term.keywords.is_empty();
                 let list = list + &term.finish() + token;
                 term = outer;
-                // What comes first in parentheses is a cast, or the unnamed namespace.
-                if !term.is_empty() {
+                // Words that come first in parentheses are a cast, or the unnamed namespace.
+                if !(term.is_empty() && may_be_type) {
                     term.name += &list;
                 }
             }
@@ -128,7 +130,14 @@ mod tests {
         let groups: &[&[&str]] = &[
             &["k", "::k"],
             &["k<4>", "k<4u>", "k<(unsigned long)4>"],
-            &["k<-4>"],
+            &["k<-4>", "k<(long)-4>"],
+            &["k<(8)-4>"],
+            &["k<(2)>"],
+            &["k<>"],
+            &["restrict"],
+            &["restrict<float>"],
+            &["restrict<double>"],
+            &["k(float**)", "k(float* restrict*)"],
             &["k<int>", "k<signed>", "k<std::int32_t>"],
             &["k<unsigned>", "k<int unsigned>", "k<uint32_t>"],
             &["k<long>", "k<long int>"],
