@@ -33,8 +33,7 @@ fn demangled(symbol: &str, options: DemangleOptions) -> String {
 
 /// Whether `name` is the symbol itself or a spelling of its plain name, which parameters may follow.
 pub fn goes_by(symbol: &str, name: &str) -> bool {
-    // An `extern "C"` kernel's symbol has no parameters, and needs none.
-    symbol == split_parameters(name).0 || canonical(&in_form_of(symbol, name)) == canonical(name)
+    symbol == name || canonical(&in_form_of(symbol, name)) == canonical(name)
 }
 
 #[test]

@@ -43,12 +43,14 @@ cases! {
             .entry _Z6reduceILj256EjEvv() { ret; }
             .entry _Z4blurPKfm(.param .u64 x, .param .u64 n) { ret; }
             .entry _Z4blurPf(.param .u64 x) { ret; }
-            .entry plain(.param .u32 n) { ret; }")?;
+            .entry plain(.param .u32 n) { ret; }
+            .entry _Z5plainv() { ret; }")?;
         for (name, count) in [
             ("reduce<256, unsigned>", 0),
             ("blur(const float* x, size_t n)", 2),
             ("blur(float*)", 1),
             ("plain(int)", 1),
+            ("plain()", 0),
         ] {
             assert_eq!(module.kernel(name)?.parameters().len(), count, "{name}");
         }

@@ -16,6 +16,7 @@ use crate::kernel::variable::VariableSite;
 use crate::kernel::{Kernel, Parameter};
 use crate::order::Mode;
 use offhand_compile::image::{Code, Target};
+use offhand_compile::signature::split_parameters;
 use offhand_compile::symbol;
 
 /// A message lists no more names than this.
@@ -103,6 +104,11 @@ impl Loaded {
         match Vec::from_iter(all.iter().filter(|one| symbol::goes_by(symbol(one), name)))[..] {
             [only] => Ok(only),
             [] => {
+                // An `extern "C"` kernel's symbol tells no parameters, so it takes any.
+                let bare = split_parameters(name).0;
+                if let Some(unmangled) = all.iter().find(|one| symbol(one) == bare) {
+                    return Ok(unmangled);
+                }
                 let names =
                     all.iter().take(NAMES_SHOWN).map(|one| symbol::in_form_of(symbol(one), name));
                 let (count, names) = (all.len(), Vec::from_iter(names));
