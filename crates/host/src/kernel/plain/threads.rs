@@ -17,6 +17,23 @@ use crate::kernel::launch::{Grid, position};
 /// A block that polls for this long with no thread ending is taken to wait for a later block.
 const PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 1 } else { 10 });
 
+/// How long a block has polled. A round counts for only so much, since the process may have been
+/// stopped during it.
+#[derive(Default)]
+struct Polling {
+    total: Duration,
+    last_round: Option<Instant>,
+}
+
+impl Polling {
+    /// Counts a round that ends at `now`, and says whether patience has run out.
+    fn is_too_long(&mut self, now: Instant) -> bool {
+        let since = self.last_round.replace(now).unwrap_or(now);
+        self.total += (now - since).min(PATIENCE / 10);
+        self.total > PATIENCE
+    }
+}
+
 struct Thread {
     index: [u32; 3],
     /// `None` before it starts and after it ends.
@@ -35,8 +52,8 @@ pub struct Threads {
     copies: Vec<[u64; 32]>,
     pub stacks: Stacks,
     director: Option<Director>,
-    /// When the block began to poll, if no thread has ended since.
-    polling_since: Option<Instant>,
+    /// Since the block began, or a thread last ended.
+    polling: Polling,
 }
 
 impl Threads {
@@ -88,7 +105,7 @@ impl Threads {
     unsafe fn run_block(&mut self, core: *mut Core, call: Call, pace: Pace) -> Result<()> {
         self.warps.clear();
         self.warps.extend(self.threads.chunks(32).map(|lanes| Warp::new(lanes.len())));
-        self.polling_since = None;
+        self.polling = Polling::default();
         // SAFETY: no fiber is running.
         let (block, grid) = unsafe { ((*core).context.block, (*core).context.grid_dim) };
         loop {
@@ -106,7 +123,7 @@ impl Threads {
             // A short loop that spins through `volatile` may end every round at a barrier.
             if (is_restless || pace == Pace::InStepOrSpinning)
                 && grid != [1; 3]
-                && self.polling_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+                && self.polling.is_too_long(Instant::now())
             {
                 refuse!(
                     Unsupported,
@@ -175,7 +192,7 @@ impl Threads {
             None => {
                 thread.fiber.take().into_iter().for_each(|it| self.stacks.put(it.into_stack()));
                 self.warps[warp].live &= !(1 << lane);
-                self.polling_since = None;
+                self.polling = Polling::default();
             }
             Some(Stop::Waits { wait, key, value }) => {
                 (state.wait, state.key, state.value) = (wait, key, value);
@@ -215,4 +232,12 @@ fn place((Thread { index, .. }, lane): (&Thread, &Lane)) -> String {
         Wait::Barrier => format!("thread {index:?} waits at a barrier on line {key}"),
         _ => format!("thread {index:?} waits for the lanes {key:#010x} of its warp"),
     }
+}
+
+#[test]
+fn time_that_the_process_spends_stopped_is_not_polling() {
+    let (mut polling, start) = (Polling::default(), Instant::now());
+    let resumed = start + 100 * PATIENCE;
+    assert!(!polling.is_too_long(start) && !polling.is_too_long(resumed));
+    assert!((1..=100).any(|round| polling.is_too_long(resumed + PATIENCE / 100 * round)));
 }
