@@ -119,6 +119,7 @@ pub const CASES: &[Case] = &[
     case!(shuffle_after_half_warp, 32, [128, 1], 0, |i| input(i / 32 * 32)
         + input(i / 32 * 32 + 8)),
     case!(struct_keyword_braces, 16, [256, 1], 0, input),
+    case!(spin_on_plain_flags, 16, [256, 1], 0, |i| input(i) + 12),
     case!(sync_free_solve, 16, [256, 1], 0, |i| sum(0..i + 1, input)),
     case!(syncwarp_by_row, 16, [16, 16], 0, |i| input(i ^ 16)),
     case!(volatile_reduce_file_scope, 64, [64, 1], 256, |i| if i < 64 {
@@ -154,6 +155,7 @@ impl Case {
             "grid_barrier_four_blocks" | "semaphore_by_vote" | "sync_free_solve" => {
                 Some("it takes seconds to be refused")
             }
+            "spin_on_plain_flags" => Some("it has a race, on which the plain form hangs"),
             _ => None,
         }
     }

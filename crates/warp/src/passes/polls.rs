@@ -1,8 +1,11 @@
 //! Makes each loop that may be waiting for another thread give way.
 //!
-//! Such a loop branches on something that came from a volatile or atomic access inside it. It gives
-//! way only after many turns, since most just retry a compare-and-swap, and lanes that give way
-//! fall out of step with the rest of their warp.
+//! Such a loop branches on something that came from a volatile or atomic access inside it, or has an
+//! exit that only another thread's store can open. It gives way only after many turns, since most
+//! just retry a compare-and-swap, and lanes that give way fall out of step with the rest of their
+//! warp.
+
+use std::collections::HashSet;
 
 use offhand_core::Result;
 
@@ -34,8 +37,35 @@ pub fn insert(function: &mut Function, flow: &Flow) -> Result<()> {
 
 /// Whether a loop may be waiting for another thread.
 pub fn polls(function: &Function, each: Loop, effort: &mut Effort) -> Result<bool> {
+    Ok(branches_on_foreign(function, each, effort)? || rereads_flag(function, each))
+}
+
+/// Whether a loop stores nothing, and has an exit whose test differs from turn to turn only by what
+/// it loads from fixed addresses, as in `while (!flag) __syncwarp();`.
+fn rereads_flag(function: &Function, each: Loop) -> bool {
+    let (mut carried, mut reread, mut has_exit) = (HashSet::new(), HashSet::new(), false);
+    for block in each.blocks().map(|block| &function[block]) {
+        carried.extend(block.parameters.iter().copied());
+        for inst in &block.insts {
+            let takes = |values: &HashSet<Value>| inst.args.iter().any(|arg| values.contains(arg));
+            let values = match inst.op {
+                Op::Store(Space::Generic | Space::Shared, _) => return false,
+                Op::Load(Space::Local, _) => &mut carried,
+                _ if takes(&carried) => &mut carried,
+                op if matches!(op, Op::Load(..)) || takes(&reread) => &mut reread,
+                _ => continue,
+            };
+            values.extend(inst.results.iter().copied());
+        }
+        has_exit |= block.end.condition().is_some_and(|condition| reread.contains(&condition))
+            && block.end.edges().iter().any(|edge| !each.contains(edge.to));
+    }
+    has_exit
+}
+
+fn branches_on_foreign(function: &Function, each: Loop, effort: &mut Effort) -> Result<bool> {
     let blocks = || each.blocks().map(|block| &function[block]);
-    let mut foreign = std::collections::HashSet::new();
+    let mut foreign = HashSet::new();
     // Once such a value is in memory, as a barrier's votes are, any load may bring it back. A fence
     // makes plain loads repeat.
     let mut is_in_memory = false;

@@ -142,13 +142,20 @@ fn a_grid_stride_loop_keeps_its_shape_and_takes_steps() {
 
 #[test]
 fn only_a_loop_that_branches_on_what_others_write_polls() {
-    for (load, tested, polls) in
-        [("ld.volatile", "%r3", 1), ("ld.volatile", "%r2", 0), ("ld", "%r3", 0)]
-    {
+    for (load, more, tested, polls) in [
+        ("ld.volatile", "", "%r3", 1),
+        ("ld.volatile", "", "%r2", 0),
+        ("ld", "", "%r3", 1),
+        ("ld", "", "%r2", 0),
+        ("ld", "add.u64 %d0, %d0, 4;", "%r3", 0),
+        ("ld", "sub.u32 %r3, %r3, %r2;", "%r3", 0),
+        ("ld", "st.global.u32 [%d0], %r2;", "%r3", 0),
+    ] {
         let body = format!(
-            "L: {load}.global.u32 %r3, [%d0]; add.u32 %r2, %r2, 1; setp.lt.u32 %p0, {tested}, %r0; @%p0 bra L;"
+            "L: {load}.global.u32 %r3, [%d0]; {more} add.u32 %r2, %r2, 1; setp.lt.u32 %p0, {tested}, %r0; @%p0 bra L;"
         );
-        assert_eq!(count(&compiled([64, 1, 1], &body).0.function, |op| op == Op::Poll), polls);
+        let function = compiled([64, 1, 1], &body).0.function;
+        assert_eq!(count(&function, |op| op == Op::Poll), polls, "{body}");
     }
 }
 
