@@ -242,7 +242,12 @@ cases! {
     }
 
     fn a_kernel_with_clusters_gets_an_error_that_names_them(device) {
-        let source = "__global__ void __cluster_dims__(2, 1, 1) k(float* x) {}";
+        // Under NVRTC the attribute is NVIDIA's own, and its fate depends on the GPU.
+        let source = "__global__ void
+            #ifndef __OFFHAND_NVIDIA__
+                __cluster_dims__(2, 1, 1)
+            #endif
+            k(float* x) {}";
         assert_refused(device, source, "clusters_are_not_supported")?;
         if device.id().backend == offhand::BackendKind::Host {
             let log = device.compile(source)?.kernel("k").err().map(|it| it.to_string()).unwrap_or_default();

@@ -52,7 +52,7 @@ fn nvidia_has(cause: &str, headers: Option<&VendorHeaders>) -> bool {
     let has = |header| folders.clone().any(|folder| folder.join(header).is_file());
     match cause {
         _ if cause.contains("at most 32") => has("cooperative_groups.h") && has("cuda/std/utility"),
-        _ => cause.contains("NVIDIA") || cause.contains("textures"),
+        _ => ["NVIDIA", "textures", "clusters"].iter().any(|word| cause.contains(word)),
     }
 }
 
