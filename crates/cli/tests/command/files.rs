@@ -177,6 +177,18 @@ fn a_failed_run_leaves_outputs_as_they_were() {
 }
 
 #[test]
+fn the_status_is_the_same_when_nobody_reads_the_output() {
+    let folder = on_host();
+    for (count, status) in [(6, 0), (7, 1)] {
+        let (_, unread) = std::io::pipe().unwrap();
+        let mut command =
+            folder.command(&format!("{RUN} --check 2 in:x.npy out:y.npy:{count} {count}"));
+        command.stdout(unread.try_clone().unwrap()).stderr(unread);
+        assert_eq!(command.status().unwrap().code(), Some(status));
+    }
+}
+
+#[test]
 fn check_finds_one_element_too_many() {
     let folder = on_host();
     let good = folder.command(&format!("{RUN} --check 1 in:x.npy out:y.npy:6 6")).output().unwrap();
