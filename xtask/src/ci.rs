@@ -68,7 +68,7 @@ const LANES: &[(&str, When, &[&str])] = &[
     ("ptx", When::Always, &["xtask ptx --check"]),
     ("dialect", When::Always, &["run -p offhand-conformance --features real -- host:0::dialect::"]),
     ("vendor", When::Always, &["test -p offhand-vendor-parts --features real --test real"]),
-    ("numpy", When::Always, &["test -p offhand-cli --test command -- --ignored"]),
+    ("numpy", When::Full, &["test -p offhand-cli --test command -- --ignored"]),
     ("c", When::Always, &["test --workspace --features offhand-capi/tools --test library"]),
     ("python", When::Always, &["test --workspace --test python -- --ignored debug::"]),
     ("wheel", When::Full, &["test --workspace --test python -- --ignored installed::"]),
@@ -108,7 +108,7 @@ const LANES: &[(&str, When, &[&str])] = &[
     ("large", When::Full, &["test -p offhand-conformance --test suite -- --ignored"]),
     (
         "mpi",
-        When::Always,
+        When::Full,
         &[
             "build -p offhand --features mpi --example heat_mpi",
             "test -p offhand-mpi-tests --features mpi",
